@@ -1,0 +1,33 @@
+// Build requirements, and the qualifiers that let one source compile for the GPU and for the simulator.
+#pragma once
+
+#if __cplusplus < 202002L
+#error "kittens needs C++20: compile with -std=c++20"
+#endif
+#if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
+#error "kittens needs Hopper's sm_90a target and no other: compile with -gencode arch=compute_90a,code=sm_90a"
+#endif
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#ifdef __CUDACC__
+#define KITTENS_DEVICE __device__ __forceinline__
+#define KITTENS_HOST_DEVICE __host__ __device__ __forceinline__
+#define KITTENS_UNROLL _Pragma("unroll")
+#else
+#define KITTENS_SIMULATED 1
+#define KITTENS_DEVICE inline
+#define KITTENS_HOST_DEVICE inline
+#define KITTENS_UNROLL
+#endif
+
+namespace kittens {
+
+/// The most shared memory that one block can have on Hopper.
+inline constexpr int max_shared_bytes = 227 * 1024;
+
+}  // namespace kittens
