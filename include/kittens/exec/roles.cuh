@@ -1,0 +1,85 @@
+// A kernel's team: how many threads a block has, what they do, and how blocks form clusters.
+#pragma once
+
+#include <kittens/exec/issuer.cuh>
+
+namespace kittens {
+
+/// Blocks run in clusters of this many, adjacent along x.
+template <int Blocks>
+struct cluster_of {
+    static_assert(Blocks >= 1 && Blocks <= 8, "kittens: a cluster has 1 to 8 blocks; change cluster_of<Blocks>");
+    static constexpr int size = Blocks;
+};
+
+/// A team of identical warps.
+template <int Count, class Cluster = cluster_of<1>>
+struct warps {
+    static_assert(Count >= 1 && Count <= 32, "kittens: a block has 1 to 32 warps; change warps<Count>");
+    static constexpr int threads = 32 * Count;
+    static constexpr int consumer_warps = Count;
+    static constexpr int cluster_size = Cluster::size;
+};
+
+/// One warpgroup that loads, with this many registers a thread.
+template <int Registers>
+struct producer {
+    static constexpr int registers = Registers;
+};
+
+/// Count warpgroups that compute, with this many registers a thread.
+template <int Count, int Registers>
+struct consumers {
+    static constexpr int count = Count;
+    static constexpr int registers = Registers;
+};
+
+/// A team of one producer warpgroup and one to four consumer warpgroups, which take the registers it gives up.
+template <class Producer, class Consumers, class Cluster = cluster_of<1>>
+struct roles {
+    static constexpr int consumer_count = Consumers::count;
+    static constexpr int threads = 128 * (1 + consumer_count);
+    static constexpr int consumer_warps = 4 * consumer_count;
+    static constexpr int cluster_size = Cluster::size;
+
+    /// The Readers of a ring that only one of the consumers reads.
+    using one_consumer = warps<4, Cluster>;
+
+    /// Runs `produce` in the producer and `consume(warpgroup)` in each consumer. What `produce` takes decides who
+    /// runs it: one elected thread (`const issuer&`), one `warp`, or the whole `warpgroup`.
+    template <class Produce, class Consume>
+    static KITTENS_DEVICE void run(Produce&& produce, Consume&& consume) {
+        const warpgroup group = this_warpgroup();
+        if (group.index() == 0) {
+            detail::check::enter_role(detail::check::role::producer, 0);
+            if constexpr (reallocates) detail::ptx::shrink_registers<Producer::registers>();
+            if constexpr (std::is_invocable_v<Produce, const issuer&>) {
+                elect(group, produce);
+            } else if constexpr (std::is_invocable_v<Produce, warp>) {
+                if (detail::warp_in(group) == 0) produce(group.my_warp());
+            } else {
+                produce(group);
+            }
+        } else {
+            detail::check::enter_role(detail::check::role::consumer, group.index() - 1);
+            if constexpr (reallocates) detail::ptx::grow_registers<Consumers::registers>();
+            consume(detail::make::a<warpgroup>(group.my_warp(), group.index() - 1));
+        }
+    }
+
+private:
+    // Every thread starts with an even share of the register file. With one consumer that is the most it can have.
+    static constexpr int share = 65536 / threads / 8 * 8;
+    static constexpr bool reallocates = consumer_count > 1 && Consumers::registers > share;
+
+    static_assert(consumer_count >= 1 && consumer_count <= 4,
+                  "kittens: a team has 1 to 4 consumer warpgroups; change consumers<Count, Registers>");
+    static_assert(Producer::registers % 8 == 0 && Producer::registers >= 24 && Producer::registers <= 256 &&
+                      Consumers::registers % 8 == 0 && Consumers::registers >= 24 && Consumers::registers <= 256,
+                  "kittens: give each role a multiple of 8 registers, from 24 to 256");
+    static_assert(Producer::registers + consumer_count * Consumers::registers <= (1 + consumer_count) * share,
+                  "kittens: the roles need more registers than an SM has; lower them (24 with 2 x 240, 40 with 2 x "
+                  "232, 32 with 3 x 160 and 32 with 4 x 112 fit)");
+};
+
+}  // namespace kittens

@@ -1,0 +1,40 @@
+// Scalar functions for maps and reductions, each one instruction.
+#pragma once
+
+#include <kittens/ptx/ptx.cuh>
+
+#include <cmath>
+
+namespace kittens {
+
+inline constexpr float infinity = HUGE_VALF;
+
+/// The hardware's approximations: about 22 bits (11 for tanh), with subnormal results flushed to zero.
+namespace fast {
+KITTENS_DEVICE float exp2(float x) { return detail::ptx::exp2(x); }
+KITTENS_DEVICE float log2(float x) { return detail::ptx::log2(x); }
+KITTENS_DEVICE float tanh(float x) { return detail::ptx::tanh(x); }
+KITTENS_DEVICE float reciprocal(float x) { return detail::ptx::reciprocal(x); }
+}  // namespace fast
+
+struct plus {
+    KITTENS_DEVICE float operator()(float a, float b) const { return a + b; }
+};
+struct times {
+    KITTENS_DEVICE float operator()(float a, float b) const { return a * b; }
+};
+/// Of a number and a NaN, `maximum` and `minimum` give the number.
+struct maximum {
+    KITTENS_DEVICE float operator()(float a, float b) const { return detail::ptx::max(a, b); }
+};
+struct minimum {
+    KITTENS_DEVICE float operator()(float a, float b) const { return detail::ptx::min(a, b); }
+};
+
+/// Adds to an int or a float in global memory and returns its old value.
+template <detail::one_of<int, float> T>
+KITTENS_DEVICE T atomic_add(T* target, std::type_identity_t<T> value) {
+    return detail::ptx::atomic_add(target, value);
+}
+
+}  // namespace kittens

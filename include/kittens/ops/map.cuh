@@ -1,0 +1,98 @@
+// Element-wise operations on register tiles and vectors.
+#pragma once
+
+#include <kittens/ops/arithmetic.cuh>
+#include <kittens/tile/registers.cuh>
+
+namespace kittens {
+
+namespace detail {
+
+template <class Scope>
+struct coordinates_of {
+    Scope scope;
+};
+
+template <class Operand>
+KITTENS_DEVICE auto operand_value(const Operand& operand, run_index run, int index) {
+    if constexpr (in_registers<Operand>) {
+        return get_value(operand, run, index);
+    } else {
+        return operand;
+    }
+}
+template <class Scope>
+KITTENS_DEVICE position operand_value(const coordinates_of<Scope>& operand, run_index run, int index) {
+    const position first = my_position(operand.scope, run);
+    return {first.row, first.col + index};
+}
+
+template <class Result, class Operand>
+KITTENS_DEVICE void check_operand() {
+    if constexpr (in_registers<Operand>) {
+        static_assert(std::is_same_v<typename Operand::scope, typename Result::scope>,
+                      "kittens: give map operands that all belong to a warp, or all to a warpgroup");
+        static_assert((Operand::rows == 1 || Operand::rows == Result::rows) &&
+                          (Operand::cols == 1 || Operand::cols == Result::cols),
+                      "kittens: give map operands of the result's shape, or a row_vector or col_vector that fits it");
+    }
+    if constexpr (register_tile<Operand>) {
+        static_assert(Operand::run_length == 2, "kittens: convert an FP8 tile to a wider type before mapping it");
+    }
+}
+
+}  // namespace detail
+
+/// An operand of `map` that passes each element's `position`. For a vector, only the axis it runs along is meaningful.
+template <detail::tile_scope Scope>
+KITTENS_DEVICE detail::coordinates_of<Scope> coordinates(Scope scope) {
+    return {scope};
+}
+
+/// Sets each element of `result` to `function(operands...)`, computed in float. An operand is a tile, a vector (which
+/// repeats along its other axis), `coordinates(scope)` or any other value; `result` may be one of them.
+template <detail::in_registers Result, class Function, class... Operands>
+KITTENS_DEVICE void map(Result& result, Function&& function, const Operands&... operands) {
+    detail::check_operand<Result, Result>();
+    (detail::check_operand<Result, Operands>(), ...);
+    detail::for_each_run<Result>([&](detail::run_index run) {
+        const float first = function(detail::operand_value(operands, run, 0)...);
+        if constexpr (Result::cols == 1) {
+            result.words[run.slab][run.half] = first;
+        } else {
+            detail::set_pair(result, run, first, function(detail::operand_value(operands, run, 1)...));
+        }
+    });
+}
+
+template <detail::in_registers Result>
+KITTENS_DEVICE void fill(Result& result, float value) {
+    map(result, [=] { return value; });
+}
+
+/// The columns from `begin` up to, but not including, `end`.
+struct column_range {
+    int begin = 0;
+    int end = INT32_MAX;
+};
+
+/// Sets the elements of each row outside `keep(row)`, a `column_range`, to `value`. This is cheaper than a `map` over
+/// coordinates, which serves for any other mask.
+template <detail::register_tile Tile, class Keep>
+KITTENS_DEVICE void mask(typename Tile::scope scope, Tile& tile, Keep&& keep, float value) {
+    detail::check_operand<Tile, Tile>();
+    const int my_first = detail::my_position(scope, {0, 0, 0}).col;
+    detail::for_each_run<Tile>([&](detail::run_index run) {
+        // Moving the lane's offset to the bounds leaves one comparison with a constant for each element.
+        const column_range kept = keep(detail::my_position(scope, run).row);
+        const int begin = kept.begin > 0 ? kept.begin - my_first : 0;
+        const int end = kept.end > 0 ? kept.end - my_first : 0;
+        const auto masked = [&](int index) {
+            const int col = 8 * run.group + index;
+            return col >= begin && col < end ? detail::get_value(tile, run, index) : value;
+        };
+        detail::set_pair(tile, run, masked(0), masked(1));
+    });
+}
+
+}  // namespace kittens

@@ -1,0 +1,41 @@
+// The order in which consumer warpgroups use the tensor cores.
+#pragma once
+
+#include <kittens/exec/scope.cuh>
+
+namespace kittens {
+
+/// Consumers take turns in index order, so that one's matrix products run during the others' arithmetic. Each makes
+/// one turnstile and takes the same number of turns.
+template <class Team>
+class turnstile {
+public:
+    KITTENS_DEVICE explicit turnstile(warpgroup consumer, KITTENS_CALLER) : index_(consumer.index()), opened_(where) {
+        if (index_ == count - 1) pass(where);
+    }
+    turnstile(const turnstile&) = delete;
+    turnstile& operator=(const turnstile&) = delete;
+
+    /// Takes the last pass, so that no barrier is left half counted.
+    KITTENS_DEVICE ~turnstile() {
+        if (index_ == 0) wait(opened_);
+    }
+
+    KITTENS_DEVICE void wait(KITTENS_CALLER) const {
+        detail::check::at(where);
+        if constexpr (count > 1) detail::ptx::barrier_sync(detail::first_turnstile_barrier + index_, 256);
+    }
+
+    KITTENS_DEVICE void pass(KITTENS_CALLER) const {
+        detail::check::at(where);
+        const int next = index_ == count - 1 ? 0 : index_ + 1;
+        if constexpr (count > 1) detail::ptx::barrier_arrive(detail::first_turnstile_barrier + next, 256);
+    }
+
+private:
+    static constexpr int count = Team::consumer_count;
+    int index_;
+    detail::site opened_;
+};
+
+}  // namespace kittens

@@ -1,0 +1,122 @@
+// Tiles and vectors in shared memory, and views of them.
+#pragma once
+
+#include <kittens/check/hooks.cuh>
+#include <kittens/tile/shared_layout.cuh>
+
+namespace kittens {
+
+namespace detail {
+
+/// Rows by Cols elements of a shared tile, as seen after any transposition.
+template <class T, int Rows, int Cols, class Layout, bool Transposed>
+struct shared_view {
+    using value_type = T;
+    using layout = Layout;
+    static constexpr int rows = Rows;
+    static constexpr int cols = Cols;
+    static constexpr bool is_transposed = Transposed;
+
+    uint32_t start;
+
+    static KITTENS_HOST_DEVICE constexpr uint32_t offset(int row, int col) {
+        return Transposed ? Layout::offset(col, row * sizeof(T)) : Layout::offset(row, col * sizeof(T));
+    }
+    KITTENS_DEVICE uint32_t address(int row, int col) const { return Layout::swizzled(start + offset(row, col)); }
+
+    KITTENS_DEVICE shared_view view() const { return *this; }
+    KITTENS_DEVICE T get(int row, int col, KITTENS_CALLER) const {
+        check::at(where);
+        return ptx::load_shared<T>(address(row, col));
+    }
+    KITTENS_DEVICE void set(int row, int col, T value, KITTENS_CALLER) const {
+        check::at(where);
+        ptx::store_shared(address(row, col), value);
+    }
+};
+
+/// A shared tile, or a view of one.
+template <class T>
+concept shared_matrix = requires(const T& tile) {
+    tile.view().start;
+};
+
+template <class Tile>
+using view_of = decltype(std::declval<const Tile&>().view());
+
+}  // namespace detail
+
+/// A matrix in shared memory. Its type fixes the swizzle, the alignment, the TMA box and the WGMMA descriptor.
+template <element T, int Rows, int Cols, swizzle Swizzle = detail::widest_swizzle(Cols * sizeof(T))>
+class alignas(8 * static_cast<int>(Swizzle)) shared_tile {
+    static_assert(Rows > 0 && Rows % 8 == 0, "kittens: make a shared tile's Rows a multiple of 8");
+    static_assert(Cols > 0 && Cols * sizeof(T) % static_cast<int>(Swizzle) == 0,
+                  "kittens: make a shared tile's row a multiple of 16 bytes, and of its swizzle's width");
+
+public:
+    using value_type = T;
+    using layout = detail::panel_layout<Rows, static_cast<int>(Swizzle)>;
+    static constexpr int rows = Rows;
+    static constexpr int cols = Cols;
+    static constexpr int bytes = Rows * Cols * sizeof(T);
+
+    KITTENS_DEVICE detail::shared_view<T, Rows, Cols, layout, false> view() const {
+        return {detail::ptx::shared_address(this)};
+    }
+    KITTENS_DEVICE T get(int row, int col, KITTENS_CALLER) const { return view().get(row, col, where); }
+    KITTENS_DEVICE void set(int row, int col, T value, KITTENS_CALLER) { view().set(row, col, value, where); }
+
+private:
+    unsigned char storage_[bytes];
+};
+
+/// Size contiguous values in shared memory.
+template <class T, int Size>
+class alignas(128) shared_vector {
+    static_assert(Size > 0, "kittens: make a shared vector's Size positive");
+
+public:
+    using value_type = T;
+    static constexpr int size = Size;
+    static constexpr int bytes = Size * sizeof(T);
+
+    KITTENS_DEVICE T get(int index, KITTENS_CALLER) const {
+        detail::check::at(where);
+        return detail::ptx::load_shared<T>(detail::ptx::shared_address(&values_[index]));
+    }
+    KITTENS_DEVICE void set(int index, T value, KITTENS_CALLER) {
+        detail::check::at(where);
+        detail::ptx::store_shared(detail::ptx::shared_address(&values_[index]), value);
+    }
+
+private:
+    T values_[Size];
+};
+
+/// A view of the tile with rows and columns exchanged. Nothing moves.
+template <detail::shared_matrix Tile>
+KITTENS_DEVICE auto transposed(const Tile& tile) {
+    using whole = detail::view_of<Tile>;
+    return detail::shared_view<typename Tile::value_type, Tile::cols, Tile::rows, typename Tile::layout,
+                               !whole::is_transposed>{tile.view().start};
+}
+
+/// A view of one piece of the tile, when that is cut into pieces of Rows by Cols. `piece` counts pieces.
+template <int Rows, int Cols, detail::shared_matrix Tile>
+KITTENS_DEVICE auto subtile(const Tile& tile, position piece) {
+    using whole = detail::view_of<Tile>;
+    using value_type = typename Tile::value_type;
+    constexpr int stored_rows = whole::is_transposed ? Cols : Rows;
+    constexpr int stored_bytes = (whole::is_transposed ? Rows : Cols) * sizeof(value_type);
+    constexpr int width = Tile::layout::width;
+    static_assert(Tile::rows % Rows == 0 && Tile::cols % Cols == 0,
+                  "kittens: choose a sub-tile shape that divides the tile");
+    static_assert(
+        stored_rows % 8 == 0 && stored_bytes % 16 == 0 && (stored_bytes % width == 0 || width % stored_bytes == 0),
+        "kittens: give a sub-tile a multiple of 8 rows, and a row of at least 16 bytes that divides the "
+        "swizzle's width or is a multiple of it");
+    return detail::shared_view<value_type, Rows, Cols, typename Tile::layout, whole::is_transposed>{
+        tile.view().start + whole::offset(piece.row * Rows, piece.col * Cols)};
+}
+
+}  // namespace kittens
