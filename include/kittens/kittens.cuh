@@ -1,0 +1,30 @@
+// The whole library.
+#pragma once
+
+#include <kittens/base/config.cuh>
+
+#include <kittens/base/math.cuh>
+#include <kittens/base/types.cuh>
+#include <kittens/exec/issuer.cuh>
+#include <kittens/exec/roles.cuh>
+#include <kittens/exec/scope.cuh>
+#include <kittens/host/launch.cuh>
+#include <kittens/host/status.cuh>
+#include <kittens/host/tensor_map.cuh>
+#include <kittens/ops/arithmetic.cuh>
+#include <kittens/ops/convert.cuh>
+#include <kittens/ops/copy_registers.cuh>
+#include <kittens/ops/copy_shared.cuh>
+#include <kittens/ops/map.cuh>
+#include <kittens/ops/mma.cuh>
+#include <kittens/ops/reduce.cuh>
+#include <kittens/ops/tma.cuh>
+#include <kittens/pipe/outbox.cuh>
+#include <kittens/pipe/ring.cuh>
+#include <kittens/pipe/schedule.cuh>
+#include <kittens/sync/named_barrier.cuh>
+#include <kittens/sync/semaphore.cuh>
+#include <kittens/sync/turnstile.cuh>
+#include <kittens/tile/global.cuh>
+#include <kittens/tile/registers.cuh>
+#include <kittens/tile/shared.cuh>

@@ -1,0 +1,254 @@
+// A queue of shared-memory stages from one producer to its consumers. It counts the bytes, arrivals and phases.
+#pragma once
+
+#include <kittens/ops/copy_shared.cuh>
+#include <kittens/ops/tma.cuh>
+
+namespace kittens {
+
+/// A slot that holds the same tile in every block of the cluster. The blocks take turns to load it for all.
+template <class Tile>
+struct multicast {};
+
+/// A slot for a shared vector that a producer warp gathers with cp.async, from any addresses.
+template <class Vector>
+struct gathered {};
+
+namespace detail {
+
+enum class fill_by { tma, multicast, gather };
+
+template <class Tile, fill_by Fill>
+struct slot_kind {
+    using tile = Tile;
+    static constexpr fill_by fill = Fill;
+};
+template <class Slot>
+struct slot_traits : slot_kind<Slot, fill_by::tma> {};
+template <class Tile>
+struct slot_traits<multicast<Tile>> : slot_kind<Tile, fill_by::multicast> {};
+template <class Vector>
+struct slot_traits<gathered<Vector>> : slot_kind<Vector, fill_by::gather> {};
+
+/// One array for each slot, so that a small slot is not padded to a large one's alignment in every stage. The
+/// barriers come last.
+template <int Stages, class... Tiles>
+struct ring_storage {
+    uint64_t full[Stages], empty[Stages];
+};
+template <int Stages, class Tile, class... Rest>
+struct ring_storage<Stages, Tile, Rest...> {
+    Tile stages[Stages];
+    ring_storage<Stages, Rest...> rest;
+};
+
+template <size_t Index, class Storage>
+KITTENS_DEVICE auto& storage_from(Storage& storage) {
+    if constexpr (Index == 0) {
+        return storage;
+    } else {
+        return storage_from<Index - 1>(storage.rest);
+    }
+}
+template <size_t Index, class Storage>
+KITTENS_DEVICE auto& slot_at(Storage& storage, int stage) {
+    return storage_from<Index>(storage).stages[stage];
+}
+
+/// A place in the endless sequence of stages.
+template <int Stages>
+struct ring_cursor {
+    int stage = 0;
+    int parity = 0;
+
+    KITTENS_HOST_DEVICE constexpr void advance() {
+        const bool wraps = stage == Stages - 1;
+        stage = wraps ? 0 : stage + 1;
+        parity ^= wraps ? 1 : 0;
+    }
+};
+
+}  // namespace detail
+
+/// A member of a kernel's shared storage: Stages stages that each hold one of every slot. Readers is the team, or its
+/// `one_consumer`; each of their warps pops and releases every stage.
+template <int Stages, class Readers, class... Slots>
+class ring {
+    static_assert(Stages >= 1 && sizeof...(Slots) >= 1, "kittens: give a ring at least one stage and one slot");
+
+    template <detail::fill_by Fill>
+    static constexpr bool has = ((detail::slot_traits<Slots>::fill == Fill) || ...);
+    static constexpr bool gathers = has<detail::fill_by::gather>;
+    static constexpr int blocks = has<detail::fill_by::multicast> ? Readers::cluster_size : 1;
+    static constexpr int tma_bytes =
+        ((detail::slot_traits<Slots>::fill == detail::fill_by::gather ? 0 : detail::slot_traits<Slots>::tile::bytes) +
+         ...);
+
+public:
+    /// Reports call it by `name`, a string literal.
+    KITTENS_DEVICE ring(const char* name = "") {  // NOLINT(google-explicit-constructor)
+        for (int index = 0; index < Stages; ++index) {
+            full(index).init(1, {name, detail::check::barrier_use::ring_full, index});
+            empty(index).init(Readers::consumer_warps * blocks, {name, detail::check::barrier_use::ring_empty, index});
+        }
+    }
+    ring(const ring&) = delete;
+    ring& operator=(const ring&) = delete;
+
+    /// A filled stage. `slot<Index>(stage)` gives its tiles.
+    class [[nodiscard]] stage {
+    public:
+        stage(stage&&) noexcept = default;
+        stage& operator=(stage&&) noexcept = default;
+
+        /// Hands the stage back to the producer. Wait first for every product that reads it.
+        KITTENS_DEVICE void release(KITTENS_CALLER) const {
+            detail::ptx::sync_warp();
+            if constexpr (blocks == 1) {
+                if (detail::ptx::elect()) ring_->empty(index_).arrive(where);
+            } else {
+                if (detail::lane() < blocks) ring_->empty(index_).template arrive<false>(peer{detail::lane()}, where);
+            }
+        }
+
+        template <size_t Index>
+        KITTENS_DEVICE auto& get() const {
+            return detail::slot_at<Index>(ring_->storage_, index_);
+        }
+
+    private:
+        friend ring;
+        KITTENS_DEVICE stage(ring* owner, int index) : ring_(owner), index_(index) {}
+        ring* ring_;
+        int index_;
+    };
+
+    class reader {
+    public:
+        reader(const reader&) = delete;
+        reader& operator=(const reader&) = delete;
+
+        /// Waits for the next stage to fill.
+        KITTENS_DEVICE stage pop(KITTENS_CALLER) {
+            const int index = next_.stage;
+            ring_.full(index).wait(next_.parity, where);
+            next_.advance();
+            return ring_.stage_at(index);
+        }
+
+    private:
+        friend ring;
+        KITTENS_DEVICE explicit reader(ring& owner) : ring_(owner) {}
+        ring& ring_;
+        detail::ring_cursor<Stages> next_;
+    };
+
+    class writer {
+    public:
+        writer(const writer&) = delete;
+        writer& operator=(const writer&) = delete;
+
+        /// Waits for every release, so that the block outlives its loads and its peers' arrivals.
+        KITTENS_DEVICE ~writer() {
+            for (int left = Stages; left > 0; --left, next_.advance()) wait_until_free(opened_);
+        }
+
+        /// Waits for a free stage and starts to fill it. Each slot takes `map.at(...)`, or if it is `gathered`, a
+        /// function from an index to a global address.
+        template <class... Sources>
+        KITTENS_DEVICE void push(const Sources&... sources) {
+            static_assert(sizeof...(Sources) == sizeof...(Slots), "kittens: give push one source for each slot");
+            if constexpr (sizeof...(Sources) == sizeof...(Slots))
+                push_all(std::index_sequence_for<Slots...>{}, sources...);
+        }
+
+    private:
+        friend ring;
+        KITTENS_DEVICE writer(ring& owner, detail::site opened) : ring_(owner), opened_(opened) {}
+
+        KITTENS_DEVICE void wait_until_free(detail::site where) {
+            ring_.empty(next_.stage).wait(next_.parity ^ 1, where);
+        }
+
+        template <size_t... Index, class... Sources>
+        KITTENS_DEVICE void push_all(std::index_sequence<Index...> /*slots*/, const Sources&... sources) {
+            detail::site where = opened_;
+            (take_site(where, sources), ...);
+            const detail::mbarrier landed = ring_.full(next_.stage);
+            wait_until_free(where);
+            if constexpr (gathers) {
+                (gather<Slots>(detail::slot_at<Index>(ring_.storage_, next_.stage), sources, where), ...);
+                landed.await_copies(where);
+                detail::ptx::sync_warp();  // every lane holds the phase open before the one arrival could end it
+            }
+            if (!gathers || detail::ptx::elect()) {
+                landed.expect(tma_bytes, where);
+                (load<Slots>(detail::slot_at<Index>(ring_.storage_, next_.stage), sources, landed), ...);
+            }
+            next_.advance();
+            loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
+        }
+
+        template <class Source>
+        static KITTENS_DEVICE void take_site(detail::site& where, const Source& source) {
+            if constexpr (requires { source.where; }) where = source.where;
+        }
+
+        template <class Slot, class Tile, class Source>
+        static KITTENS_DEVICE void gather(Tile& tile, const Source& source, detail::site where) {
+            if constexpr (detail::slot_traits<Slot>::fill == detail::fill_by::gather) {
+                load_async(detail::make::a<warp>(0), tile, source, where);
+            }
+        }
+
+        template <class Slot, class Tile, class Source>
+        KITTENS_DEVICE void load(Tile& tile, const Source& source, detail::mbarrier landed) const {
+            constexpr detail::fill_by fill = detail::slot_traits<Slot>::fill;
+            if constexpr (fill == detail::fill_by::multicast && blocks > 1) {
+                if (loading_rank_ == detail::ptx::cluster_rank()) {
+                    detail::multicast_boxes(tile, source, landed, (1 << blocks) - 1);
+                }
+            } else if constexpr (fill != detail::fill_by::gather) {
+                detail::load_boxes(tile, source, landed);
+            }
+        }
+
+        ring& ring_;
+        detail::site opened_;
+        detail::ring_cursor<Stages> next_;
+        int loading_rank_ = 0;
+    };
+
+    /// The producer's end, opened once: by an issuer, or by a whole warp if a slot is `gathered`.
+    template <class Producer>
+    KITTENS_DEVICE writer open_writer(const Producer& /*producer*/, KITTENS_CALLER) {
+        static_assert(gathers || std::is_same_v<Producer, issuer>,
+                      "kittens: pushing to this ring is a one-thread operation; make the producer take `const "
+                      "issuer& me` and call open_writer(me)");
+        static_assert(!gathers || std::is_same_v<Producer, warp>,
+                      "kittens: a ring with a gathered slot is filled by one warp; make the producer take a `warp`");
+        return writer(*this, where);
+    }
+
+    /// A consumer's end, opened once by each.
+    template <detail::tile_scope Scope>
+    KITTENS_DEVICE reader open_reader(Scope /*consumer*/) {
+        return reader(*this);
+    }
+
+private:
+    KITTENS_DEVICE detail::ring_storage<Stages>& barriers() { return detail::storage_from<sizeof...(Slots)>(storage_); }
+    KITTENS_DEVICE detail::mbarrier full(int index) { return {detail::ptx::shared_address(&barriers().full[index])}; }
+    KITTENS_DEVICE detail::mbarrier empty(int index) { return {detail::ptx::shared_address(&barriers().empty[index])}; }
+    KITTENS_DEVICE stage stage_at(int index) { return stage(this, index); }
+
+    detail::ring_storage<Stages, typename detail::slot_traits<Slots>::tile...> storage_;
+};
+
+/// The tile or vector in one of a stage's slots.
+template <size_t Index = 0, class Stage>
+KITTENS_DEVICE auto& slot(const Stage& stage) {
+    return stage.template get<Index>();
+}
+
+}  // namespace kittens
