@@ -1,0 +1,96 @@
+# Targets that build one set of .cu sources for a back end: "gpu" with nvcc, or "sim" with the host compiler.
+
+# Writes a translation unit that includes the sources, and returns its path in `result`.
+function(kittens_write_unit result name)
+    set(unit ${CMAKE_CURRENT_BINARY_DIR}/units/${name})
+    list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"  // NOLINT(bugprone-suspicious-include)\n")
+    list(JOIN ARGN "" text)
+    file(CONFIGURE OUTPUT ${unit} CONTENT "${text}" @ONLY)
+    set(${result} ${unit} PARENT_SCOPE)
+endfunction()
+
+# Adds the sources to the target. With `batch`, those of one directory share a translation unit.
+function(kittens_add_sources target back_end batch)
+    set(units)
+    foreach(source IN LISTS ARGN)
+        cmake_path(ABSOLUTE_PATH source NORMALIZE)
+        cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${Kittens_SOURCE_DIR} OUTPUT_VARIABLE unit)
+        if(batch)
+            cmake_path(GET unit PARENT_PATH unit)
+        endif()
+        string(MAKE_C_IDENTIFIER ${unit} unit)
+        list(APPEND units ${unit})
+        list(APPEND sources_of_${unit} ${source})
+    endforeach()
+    list(REMOVE_DUPLICATES units)
+    foreach(unit IN LISTS units)
+        set(file ${sources_of_${unit}})
+        if(back_end STREQUAL "sim")
+            kittens_write_unit(file ${target}/${unit}.cpp ${file})
+        elseif(batch)
+            kittens_write_unit(file ${target}/${unit}.cu ${file})
+        endif()
+        target_sources(${target} PRIVATE ${file})
+    endforeach()
+endfunction()
+
+# The settings that all of the project's own targets share.
+function(kittens_configure_target target)
+    target_link_libraries(${target} PUBLIC kittens::kittens)
+    target_include_directories(${target} PUBLIC ${Kittens_SOURCE_DIR})
+    set_target_properties(${target} PROPERTIES
+        CXX_EXTENSIONS OFF
+        CUDA_ARCHITECTURES OFF
+        CUDA_RUNTIME_LIBRARY Static
+        BUILD_RPATH_USE_ORIGIN ON
+        LIBRARY_OUTPUT_DIRECTORY ${Kittens_BINARY_DIR}
+        RUNTIME_OUTPUT_DIRECTORY ${Kittens_BINARY_DIR}/bin)
+    target_compile_options(${target} PRIVATE
+        "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fmacro-prefix-map=${Kittens_SOURCE_DIR}/=>"
+        "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+    if(KITTENS_WARNINGS_AS_ERRORS)
+        target_compile_options(${target} PRIVATE
+            $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
+    endif()
+endfunction()
+
+# Fails the build if one of the target's kernels spills, or ptxas serialises its WGMMAs or ignores its setmaxnreg.
+# Checked builds trade speed for reports, so they are exempt.
+function(kittens_require_full_speed target)
+    if(NOT KITTENS_CHECKED)
+        get_target_property(launcher ${target} CUDA_COMPILER_LAUNCHER)
+        if(NOT launcher)
+            set(launcher)
+        endif()
+        list(PREPEND launcher ${Kittens_SOURCE_DIR}/cmake/require-full-speed)
+        set_target_properties(${target} PROPERTIES CUDA_COMPILER_LAUNCHER "${launcher}")
+    endif()
+endfunction()
+
+# kittens_add_executable(<name> SOURCES <file.cu>... [BACK_ENDS gpu sim] [DEFINITIONS <macro>...]
+#                        [KERNELS] [GTEST] [BATCH])
+#
+# Builds bin/<name>_gpu and bin/<name>_sim. KERNELS links the compiled kernels. GTEST links GoogleTest with its main,
+# and registers the tests with CTest, labelled with the back end. BATCH compiles each directory's sources as one
+# translation unit, which parses the headers once but needs their names to differ.
+function(kittens_add_executable name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "KERNELS;GTEST;BATCH" "" "SOURCES;BACK_ENDS;DEFINITIONS")
+    if(NOT arg_BACK_ENDS)
+        set(arg_BACK_ENDS gpu sim)
+    endif()
+    foreach(back_end IN LISTS arg_BACK_ENDS)
+        set(target ${name}_${back_end})
+        add_executable(${target})
+        kittens_add_sources(${target} ${back_end} ${arg_BATCH} ${arg_SOURCES})
+        kittens_configure_target(${target})
+        target_compile_definitions(${target} PRIVATE ${arg_DEFINITIONS})
+        if(arg_KERNELS AND TARGET kittens_${back_end})
+            target_link_libraries(${target} PRIVATE kittens_${back_end})
+        endif()
+        if(arg_GTEST)
+            target_link_libraries(${target} PRIVATE GTest::gtest_main)
+            gtest_discover_tests(${target} TEST_PREFIX ${back_end}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+                DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${back_end} TIMEOUT 600)
+        endif()
+    endforeach()
+endfunction()

@@ -1,0 +1,10 @@
+# Each examples/<name>.cu becomes bin/<name>_gpu and bin/<name>_sim.
+file(GLOB sources CONFIGURE_DEPENDS *.cu)
+foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    kittens_add_executable(${name} SOURCES ${source} KERNELS)
+endforeach()
+
+if(TARGET demo_gpu)
+    target_link_libraries(demo_gpu PRIVATE CUDA::cublasLt) # only as a baseline
+endif()
