@@ -24,7 +24,8 @@ KITTENS_HOST_DEVICE constexpr T clamp(T value, std::type_identity_t<T> low, std:
 /// A positive divisor, prepared on the host so that dividing any int >= 0 by it is one multiply and one shift.
 class divisor {
 public:
-    KITTENS_HOST_DEVICE constexpr explicit divisor(int value = 1) : value_(value) {
+    divisor() = default;
+    KITTENS_HOST_DEVICE constexpr explicit divisor(int value) : value_(value) {
         while ((int64_t{1} << (shift_ - 31)) < value) ++shift_;
         multiplier_ = static_cast<uint32_t>(ceil_div(uint64_t{1} << shift_, value));
     }
@@ -39,9 +40,9 @@ public:
     }
 
 private:
-    int value_;
+    int value_ = 1;
     int shift_ = 31;
-    uint32_t multiplier_ = 0;
+    uint32_t multiplier_ = 1u << 31;
 };
 
 }  // namespace kittens
