@@ -60,6 +60,7 @@ public:
             store(warp_, buffer, values, to.where);
             publish(warp_, to.where);
             elect(warp_, [&](const issuer& me) { tma::store(me, to, buffer); });
+            sync(warp_, to.where);  // or the compiler takes the caller's loop for divergent
         }
 
         tile* buffers_;
