@@ -17,11 +17,15 @@
 #ifdef __CUDACC__
 #define KITTENS_DEVICE __device__ __forceinline__
 #define KITTENS_HOST_DEVICE __host__ __device__ __forceinline__
-#define KITTENS_UNROLL _Pragma("unroll")
 #else
 #define KITTENS_SIMULATED 1
 #define KITTENS_DEVICE inline
 #define KITTENS_HOST_DEVICE inline
+#endif
+
+#ifdef __CUDA_ARCH__
+#define KITTENS_UNROLL _Pragma("unroll")
+#else
 #define KITTENS_UNROLL
 #endif
 
