@@ -19,7 +19,7 @@ KITTENS_DEVICE int count_inside(const global_view<T, 2>& view, position at) {
 }
 
 template <class Packet, class T>
-KITTENS_DEVICE bool is_packet(const global_view<T, 2>& view, const T* first) {
+KITTENS_DEVICE bool is_packet(const global_view<T, 2>& view, const void* first) {
     return view.strides[1] == 1 && reinterpret_cast<uintptr_t>(first) % sizeof(Packet) == 0;
 }
 
