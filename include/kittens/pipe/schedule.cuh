@@ -81,7 +81,7 @@ public:
           workers_(clamp(rows * cols, 1, max_workers)),
           row_pairs_(clamp(cols / 2, 1, INT32_MAX)),
           last_rows_(clamp(rows, 1, cols < 2 ? INT32_MAX : ceil_div(single_waves * workers_, cols))),
-          paired_rows_(rows - last_rows_.value()),
+          paired_rows_(clamp(rows - last_rows_.value(), 0, rows)),
           pairs_(paired_rows_ * (cols / 2)),
           middles_(cols % 2 * paired_rows_),
           items_(rows * cols - pairs_) {}
