@@ -8,8 +8,9 @@ namespace kittens::detail {
 struct mbarrier {
     uint32_t address;
 
-    KITTENS_DEVICE void init(int arrivals, check::barrier_label /*label*/) const {
+    KITTENS_DEVICE void init(int arrivals, check::barrier_label label) const {
         ptx::mbarrier_init(address, arrivals);
+        check::name_barrier(address, label);
     }
 
     KITTENS_DEVICE void arrive(site where) const {

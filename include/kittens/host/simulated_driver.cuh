@@ -1,0 +1,70 @@
+// The driver functions on the simulator, where device memory is host memory. Included by driver.cuh.
+#pragma once
+
+#include <kittens/host/driver.cuh>
+#include <kittens/sim/grid.cuh>
+#include <kittens/sim/tensor_map.cuh>
+
+namespace kittens::detail::driver {
+
+inline status count_sms(int& sms) {
+    sms = kittens::sim::sm_count();
+    if (sms >= 1) return {};
+    return {status_code::no_device, "device: the simulator is set to %d SMs; it needs at least 1", sms};
+}
+
+inline status check_pointer(const char* /*name*/, const void* /*pointer*/) { return {}; }
+
+constexpr int element_bytes(CUtensorMapDataType type) {
+    if (type == CU_TENSOR_MAP_DATA_TYPE_UINT8) return 1;
+    return type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 || type == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 ? 2 : 4;
+}
+
+constexpr int swizzle_bits(CUtensorMapSwizzle pattern) {
+    if (pattern == CU_TENSOR_MAP_SWIZZLE_128B) return 3;
+    if (pattern == CU_TENSOR_MAP_SWIZZLE_64B) return 2;
+    return pattern == CU_TENSOR_MAP_SWIZZLE_32B ? 1 : 0;
+}
+
+KITTENS_SIM_COLD status encode_tensor_map(const char* name, CUtensorMap& map, const tensor_map_shape& shape) {
+    sim::tensor_description tensor{};
+    tensor.mark = sim::tensor_description::encoded;
+    tensor.type = shape.type;
+    tensor.rank = static_cast<int>(shape.rank);
+    tensor.element_bytes = element_bytes(shape.type);
+    tensor.swizzle_bits = swizzle_bits(shape.swizzle);
+    tensor.data = static_cast<unsigned char*>(shape.data);
+    for (int axis = 0; axis < 5; ++axis) {
+        tensor.box[axis] = axis < tensor.rank ? static_cast<int>(shape.box[axis]) : 1;
+        tensor.extents[axis] = axis < tensor.rank ? static_cast<int64_t>(shape.extents[axis]) : 1;
+        tensor.stride_bytes[axis] = static_cast<int64_t>(shape.stride_bytes[axis]);
+    }
+    if (const char* rule = sim::broken_rule(tensor)) {
+        return {status_code::cuda_error, "%s: cuTensorMapEncodeTiled would fail: %s", name, rule};
+    }
+    memcpy(&map, &tensor, sizeof(tensor));
+    return {};
+}
+
+KITTENS_SIM_COLD status simulate(void (*body)(const void*), const void* kernel, const grid_shape& shape) {
+    sim::launch_state launch;
+    launch.body = body;
+    launch.kernel = kernel;
+    launch.grid = shape.blocks;
+    if (!sim::run_grid(launch, {shape.threads / 32, shape.cluster_size, static_cast<uint32_t>(shape.shared_bytes)})) {
+        return {status_code::cuda_error, "launch: the host has no memory for the simulator's threads"};
+    }
+    if (launch.report.empty()) return {};
+    return {status_code::kernel_fault, "%s", launch.report.c_str()};
+}
+
+/// Runs `Body::run(kernel)` in every thread of the grid, and returns when all have finished or one has a report.
+template <class Kernel, class Body>
+status launch_grid(const Kernel& kernel, const grid_shape& shape) {
+    return simulate([](const void* object) { Body::run(*static_cast<const Kernel*>(object)); }, &kernel, shape);
+}
+
+/// The launch has already returned any report, so there is nothing to wait for or to tell.
+inline status synchronize(cudaStream_t /*stream*/) { return {}; }
+
+}  // namespace kittens::detail::driver

@@ -1,0 +1,93 @@
+// The report for a cluster in which nothing can move: who waits for what, and who should have come.
+#pragma once
+
+#include <kittens/sim/report.cuh>
+
+namespace kittens::detail::sim {
+
+/// The lane that says most about why its warp is stuck.
+KITTENS_SIM_COLD const thread_state& stuck_lane(const warp_state& warp) {
+    const uint32_t elsewhere = warp.alive & ~warp.converged;
+    return *warp.lanes[__builtin_ctz(elsewhere != 0 ? elsewhere : warp.alive)];
+}
+
+KITTENS_SIM_COLD const mbarrier_state* awaited_mbarrier(const thread_state& thread) {
+    const bool waits = thread.waits == waiting_for::mbarrier || thread.waits == waiting_for::mbarrier_briefly;
+    return waits ? &thread.block->cluster->mbarriers[thread.awaited] : nullptr;
+}
+
+/// Whether the warp probably owes the barrier an arrival, judging by the last round or else by the barrier's use.
+KITTENS_SIM_COLD bool owes_arrival(const warp_state& warp, const mbarrier_state& barrier) {
+    if (barrier.arrivers[warp.agent]) return false;
+    if (barrier.round > 0) return barrier.previous_arrivers[warp.agent];
+    if (warp.block != barrier.block) return false;
+    if (barrier.label.use == check::barrier_use::ring_full)
+        return warp.role == check::role::producer && warp.index == 0;
+    return barrier.label.use == check::barrier_use::ring_empty && warp.role == check::role::consumer;
+}
+
+KITTENS_SIM_COLD void add_absentee(phrase& list, const warp_state& warp, const block_state& home) {
+    phrase name = name_of(warp, home);
+    if (warp.alive == 0) name.add(" (exited)");
+    if (!list.contains(name.c_str())) list.add("%s%s", list.empty() ? "; missing: " : ", ", name.c_str());
+}
+
+KITTENS_SIM_COLD phrase why_closed(const mbarrier_state& barrier, const block_state& home) {
+    if (barrier.arrived == barrier.needed) return byte_account(barrier, home);
+    phrase absent;
+    for (const warp_state& warp : home.cluster->warps) {
+        if (owes_arrival(warp, barrier)) add_absentee(absent, warp, home);
+    }
+    phrase why = check::arrivals_phrase(barrier.round, barrier.arrived, barrier.needed).add("%s", absent.c_str());
+    if (barrier.expected != barrier.issued) why.add("; %s", byte_account(barrier, home).c_str());
+    return why;
+}
+
+KITTENS_SIM_COLD phrase why_closed(const named_barrier_state& barrier, const block_state& block) {
+    const int needed = barrier.needed != 0 ? barrier.needed / 32 : block.live_warps;
+    return phrase().add("%d of its %d warps have come", barrier.arrived / 32, needed);
+}
+
+/// Adds a line for the warp's wait and one for the cause, each unless the report has it already.
+KITTENS_SIM_COLD void add_wait(report_text& report, const warp_state& warp, const block_state& home) {
+    const thread_state& thread = stuck_lane(warp);
+    phrase what, why;
+    if (const mbarrier_state* barrier = awaited_mbarrier(thread)) {
+        what = name_of(*barrier);
+        why = why_closed(*barrier, home);
+    } else if (thread.waits == waiting_for::named_barrier) {
+        what.add("hardware barrier %d", thread.awaited);
+        why = why_closed(warp.block->named_barriers[thread.awaited], *warp.block);
+    } else {
+        what.add("the cluster barrier");
+        why.add("%d of its %d threads have come", home.cluster->arrived_threads, home.cluster->live_threads);
+    }
+    report_text wait, lines;
+    wait.add(" waits at %s for %s\n  %s", name_of(thread.where).c_str(), what.c_str(), why.c_str());
+    lines.add("\n  %s%s", name_of(warp, home).c_str(), wait.c_str());
+    if (!report.contains(wait.c_str())) report.add("%s", lines.c_str());
+}
+
+/// A wrong byte count is a cause, where most other waits are consequences.
+KITTENS_SIM_COLD int blame(const warp_state& warp) {
+    const mbarrier_state* const barrier = awaited_mbarrier(stuck_lane(warp));
+    if (barrier == nullptr) return 0;
+    return barrier->arrived == barrier->needed ? 2 : 1;
+}
+
+[[noreturn]] KITTENS_SIM_COLD void report_deadlock(const cluster_state& cluster) {
+    const block_state* home = nullptr;
+    for (int level = 2; level >= 0; --level) {
+        for (const warp_state& warp : cluster.warps) {
+            if (warp.alive == 0 || blame(warp) != level) continue;
+            if (home == nullptr) {
+                home = warp.block;
+                open_report("deadlock", *home);
+            }
+            add_wait(cluster.launch->report, warp, *home);
+        }
+    }
+    abandon_launch();
+}
+
+}  // namespace kittens::detail::sim

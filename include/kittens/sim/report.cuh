@@ -1,0 +1,55 @@
+// Ending a launch with a report.
+#pragma once
+
+#include <kittens/sim/machine.cuh>
+
+namespace kittens::detail::sim {
+
+using check::phrase;
+using check::report_text;
+
+KITTENS_SIM_COLD phrase name_of(site where) { return check::site_phrase(where.file, where.line); }
+
+/// Names the warp's block too, unless that is `home`.
+KITTENS_SIM_COLD phrase name_of(const warp_state& warp, const block_state& home) {
+    phrase name = check::actor_phrase(warp.role, warp.index);
+    if (warp.block != &home) name.add(" of %s", check::block_phrase(warp.block->index).c_str());
+    return name;
+}
+
+KITTENS_SIM_COLD phrase name_of(const mbarrier_state& barrier) { return check::barrier_phrase(barrier.label); }
+
+/// Starts the report with its first line.
+KITTENS_SIM_COLD report_text& open_report(const char* fault, const block_state& block) {
+    launch_state& launch = *block.cluster->launch;
+    return launch.report.add("kittens: %s in %s, seed %llu", fault, check::block_phrase(block.index).c_str(),
+                             static_cast<unsigned long long>(launch.seed));
+}
+
+/// Adds a line such as "consumer 1 reads at file:line".
+KITTENS_SIM_COLD report_text& add_deed(const block_state& home, deed done, const char* verb) {
+    return home.cluster->launch->report.add("\n  %s %s at %s", name_of(*done.by, home).c_str(), verb,
+                                            name_of(done.where).c_str());
+}
+
+/// Returns to the host, abandoning every fiber where it is.
+[[noreturn]] KITTENS_SIM_COLD void abandon_launch() {
+    running->context.switch_to(running_launch().host);
+    __builtin_unreachable();
+}
+
+/// Reports a fault that the thread commits by itself. `detail` follows "who, where: ".
+[[noreturn]] KITTENS_SIM_COLD void fail(const thread_state& thread, const char* fault, const phrase& detail) {
+    open_report(fault, *thread.block)
+        .add("\n  %s, at %s: %s", name_of(*thread.warp, *thread.block).c_str(), name_of(thread.where).c_str(),
+             detail.c_str());
+    abandon_launch();
+}
+
+KITTENS_SIM_COLD phrase byte_account(const mbarrier_state& barrier, const block_state& home) {
+    const deed expect = barrier.last_expect;
+    return check::bytes_phrase(expect.by != nullptr ? name_of(*expect.by, home) : phrase(), name_of(expect.where),
+                               barrier.expected, barrier.issued);
+}
+
+}  // namespace kittens::detail::sim

@@ -1,0 +1,43 @@
+// The simulator's settings. They hold for the whole process, and each launch reads them as it starts.
+#pragma once
+
+#include <kittens/base/config.cuh>
+
+#include <cstdlib>
+
+namespace kittens {
+
+namespace detail::sim {
+
+inline uint64_t from_environment(const char* name, uint64_t otherwise) {
+    const char* const text = getenv(name);  // NOLINT(concurrency-mt-unsafe)
+    return text != nullptr && *text != '\0' ? strtoull(text, nullptr, 10) : otherwise;
+}
+
+struct settings {
+    uint64_t seed = from_environment("KITTENS_SIM_SEED", 1);
+    int sm_count = static_cast<int>(from_environment("KITTENS_SIM_SMS", 4));
+};
+
+inline settings& process_settings() {
+    static settings values;
+    return values;
+}
+
+}  // namespace detail::sim
+
+namespace sim {
+
+/// Chooses the order in which warps run and copies land. The default is KITTENS_SIM_SEED, or 1.
+inline void set_seed(uint64_t seed) { __atomic_store_n(&detail::sim::process_settings().seed, seed, __ATOMIC_RELAXED); }
+inline uint64_t seed() { return __atomic_load_n(&detail::sim::process_settings().seed, __ATOMIC_RELAXED); }
+
+/// Sets what `count_sms` gives. The default is KITTENS_SIM_SMS, or 4, so that small problems make persistent kernels
+/// loop.
+inline void set_sm_count(int count) {
+    __atomic_store_n(&detail::sim::process_settings().sm_count, count, __ATOMIC_RELAXED);
+}
+inline int sm_count() { return __atomic_load_n(&detail::sim::process_settings().sm_count, __ATOMIC_RELAXED); }
+
+}  // namespace sim
+}  // namespace kittens
