@@ -1,0 +1,103 @@
+#include <tests/support/kernels.cuh>
+
+namespace kittens::test {
+namespace {
+
+using CopyShared = device_test;
+
+/// Loads `ragged_in` into one tile, and stores another to `ragged_out`.
+template <class Tile, class Scope>
+struct copy_by_threads {
+    using team = warps<std::is_same_v<Scope, block> ? 3 : std::is_same_v<Scope, warp> ? 1 : 4>;
+    struct shared {
+        Tile loaded, stored;
+    };
+    global_view<const typename Tile::value_type, 2> ragged_in;
+    global_view<typename Tile::value_type, 2> whole_out, whole_in, ragged_out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        const auto scope = this_scope<Scope>();
+        set_elements(s.loaded, whole_in);  // so that zeros are seen to be written
+        set_elements(s.stored, whole_in);
+        load_async(scope, s.loaded, ragged_in);
+        store(scope, ragged_out, s.stored);
+        wait_for_loads(scope);
+        get_elements(whole_out, s.loaded);
+    }
+};
+
+template <class Tile, class Scope>
+void check_copies_by_threads() {
+    TRACE_INSTANCE();
+    using stored = device_matrix<typename Tile::value_type>;
+    constexpr int rows = Tile::rows, cols = Tile::cols;
+    const matrix whole = integer_matrix(rows, cols, 1);
+    for (const placement place : placements) {
+        for (const position size : {position{0, 0}, {1, 1}, {rows - 1, cols - 1}, {rows + 1, cols + 16}}) {
+            const matrix part = integer_matrix(size.row, size.col, 2);
+            const stored ragged_in(part, place), whole_out(rows, cols), whole_in(whole),
+                ragged_out(size.row, size.col, place);
+            ASSERT_TRUE(runs(
+                copy_by_threads<Tile, Scope>{ragged_in.view(), whole_out.view(), whole_in.view(), ragged_out.view()}));
+            EXPECT_TRUE(same(whole_out.download(), window_of(part, {0, 0}, rows, cols)));
+            EXPECT_TRUE(same(ragged_out.download(), window_of(whole, {0, 0}, size.row, size.col, not_written)));
+        }
+    }
+}
+
+TEST_F(CopyShared, LoadsFillWithZerosAndStoresClip) {
+    check_copies_by_threads<shared_tile<float, 24, 64>, block>();
+    check_copies_by_threads<shared_tile<bf16, 16, 128>, warpgroup>();
+    check_copies_by_threads<shared_tile<fp16, 16, 96>, warp>();
+    check_copies_by_threads<shared_tile<e4m3, 16, 96>, warpgroup>();
+    check_copies_by_threads<shared_tile<e5m2, 8, 48>, block>();
+}
+
+/// Each warp loads one quarter of a tile, and stores the opposite one.
+struct exchange_quarters {
+    using team = warps<4>;
+    struct shared {
+        shared_tile<bf16, 32, 64> tile;
+    };
+    global_view<bf16, 2> in, out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        const warp mine = this_warp();
+        const int row = mine.index() / 2, col = mine.index() % 2;
+        load_async(mine, subtile<16, 32>(s.tile, {row, col}), in.at({16 * row, 32 * col}));
+        wait_for_loads(this_block());
+        store(mine, out.at({16 * row, 32 * col}), subtile<16, 32>(s.tile, {1 - row, 1 - col}));
+    }
+};
+
+TEST_F(CopyShared, WorksOnSubtiles) {
+    const matrix values = integer_matrix(32, 64, 3, 256);
+    const device_matrix<bf16> in(values), out(32, 64);
+    ASSERT_TRUE(runs(exchange_quarters{in.view(), out.view()}));
+    EXPECT_TRUE(same(out.download(), tabulate(32, 64, [&](int row, int col) { return values(row ^ 16, col ^ 32); })));
+}
+
+struct gather_every_third {
+    using team = warps<2>;
+    struct shared {
+        shared_vector<float, 100> values;
+    };
+    const float* in;
+    float* out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        load_async(this_block(), s.values, [&](int index) { return in + 3 * index; });
+        wait_for_loads(this_block());
+        for (int i = 63 - this_block().thread(); i < 100; i += 64) out[i] = s.values.get(i);
+    }
+};
+
+TEST_F(CopyShared, GathersAVector) {
+    const matrix values = integer_matrix(100, 1, 4, 1000);
+    const device_matrix<float> in(values, {.padding = 2}), out(100, 1);
+    ASSERT_TRUE(runs(gather_every_third{in.view().data, out.view().data}));
+    EXPECT_TRUE(same(out.download(), values));
+}
+
+}  // namespace
+}  // namespace kittens::test
