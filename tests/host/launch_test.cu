@@ -1,0 +1,95 @@
+#include <tests/support/kernels.cuh>
+
+namespace kittens::test {
+namespace {
+
+using Launch = device_test;
+
+struct count_blocks {
+    using team = warps<1, cluster_of<2>>;
+    struct shared {};
+    int* count;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        elect(this_block(), [&](const issuer& /*me*/) { atomic_add(count, 1); });
+    }
+};
+
+TEST(LaunchRefusal, NamesTheGridAndTheRule) {
+    const count_blocks kernel{nullptr};
+    EXPECT_TRUE(refused(launch(kernel, {.blocks = {3}}),
+                        "blocks: the grid is (3, 1, 1); x must be a multiple of the cluster size, 2"));
+    EXPECT_TRUE(refused(launch(kernel, {.blocks = {2, 65536}}), "(2, 65536, 1)"));
+    EXPECT_TRUE(refused(launch(kernel, {.blocks = {2, 1, 65536}}), "(2, 1, 65536)"));
+    EXPECT_TRUE(refused(launch(kernel, {.blocks = {-2}}), "(-2, 1, 1)"));
+}
+
+TEST(LaunchRefusal, NamesTheDeviceWhenThereIsNoHopper) {
+    int sms = 0;
+    if (count_sms(sms).ok()) GTEST_SKIP() << "skipped: there is a device to run on";
+    EXPECT_TRUE(refused(launch(count_blocks{nullptr}, {.blocks = {2}}), "device: ", status_code::no_device));
+}
+
+TEST_F(Launch, RunsEachBlockOnceAndNoneOfAnEmptyGrid) {
+    ASSERT_GT(sms, 0);
+    for (const grid_index blocks : {grid_index{0}, {2, 0}, {2, 1, 0}, {2}, {4 * sms, 2, 3}}) {
+        const device_buffer<int> count(std::vector<int>{0});
+        ASSERT_TRUE(completed(launch(count_blocks{count.data()}, {.blocks = blocks})));
+        EXPECT_EQ(count.download()[0], blocks.x * blocks.y * blocks.z);
+    }
+}
+
+struct use_all_shared_memory {
+    using team = warps<1>;
+    static constexpr int size = max_shared_bytes / 4;
+    struct shared {
+        shared_vector<int, size> values;
+    };
+    int* out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        const int lane = this_warp().thread();
+        s.values.set(size - 1 - lane, lane);
+        sync(this_warp());
+        out[lane] = s.values.get(size - 32 + lane);
+    }
+};
+
+TEST_F(Launch, GivesABlockAllOfItsSharedMemory) {
+    const device_buffer<int> out(32);
+    ASSERT_TRUE(runs(use_all_shared_memory{out.data()}));
+    const std::vector<int> seen = out.download();
+    for (int lane = 0; lane < 32; ++lane) ASSERT_EQ(seen[lane], 31 - lane);
+}
+
+/// Lets its successor start at once, and dawdles before it writes what that will read.
+struct slow_increment {
+    using team = warps<1>;
+    struct shared {};
+    const int* in;
+    int *out, *busywork;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        allow_dependent_launch();
+        elect(this_block(), [&](const issuer& /*me*/) {
+            const int value = *in;
+            while (atomic_add(busywork, 1) % 100 != 99) {
+            }
+            *out = value + 1;
+        });
+    }
+};
+
+TEST_F(Launch, ADependentLaunchSeesItsPredecessorsOutput) {
+    constexpr int launches = 20;
+    const device_buffer<int> chain(std::vector<int>(launches + 1, 0)), busywork(std::vector<int>{0});
+    for (int index = 0; index < launches; ++index) {
+        const slow_increment kernel{chain.data() + index, chain.data() + index + 1, busywork.data()};
+        ASSERT_TRUE(succeeded(launch(kernel, {.blocks = {1}, .dependent = true})));
+    }
+    ASSERT_TRUE(succeeded(synchronize()));
+    EXPECT_EQ(chain.download().back(), launches);
+}
+
+}  // namespace
+}  // namespace kittens::test

@@ -1,0 +1,81 @@
+#include <tests/support/kernels.cuh>
+
+#include <thread>
+
+namespace kittens::test {
+namespace {
+
+using TensorMap = device_test;
+
+using mapped_tile = shared_tile<bf16, 64, 64>;
+
+/// For refusals that come before the pointer is looked at.
+alignas(16) bf16 unread[16];
+
+template <int Rank>
+status make_map(const global_view<bf16, Rank>& view) {
+    tensor_map<mapped_tile, Rank> map{};
+    return make_tensor_map("k", map, view);
+}
+
+TEST(TensorMapRefusal, NamesAStrideThatIsNotAMultipleOfSixteenBytes) {
+    EXPECT_TRUE(
+        refused(make_map(packed_view(unread, {64, 511})), "k: row stride is 1022 bytes; TMA needs a multiple of 16"));
+    EXPECT_TRUE(refused(make_map<3>({unread, {2, 8, 8}, {68, 8, 1}}),
+                        "k: an outer stride is 136 bytes; TMA needs a multiple of 16"));
+}
+
+TEST(TensorMapRefusal, NamesAStrideOutOfRange) {
+    EXPECT_TRUE(
+        refused(make_map<2>({unread, {2, 8}, {-8, 1}}), "k: row stride is -16 bytes; TMA needs 0 to 2^40 - 16"));
+    EXPECT_TRUE(refused(make_map<2>({unread, {2, 8}, {int64_t{1} << 39, 1}}), "k: row stride is 1099511627776 bytes"));
+    EXPECT_TRUE(refused(make_map<2>({unread, {2, 8}, {INT64_MAX, 1}}), "TMA needs 0 to 2^40 - 16"));
+    EXPECT_TRUE(succeeded(check_tma_layout("k", global_view<bf16, 2>{unread, {2, 8}, {(int64_t{1} << 39) - 8, 1}})));
+}
+
+TEST(TensorMapRefusal, NamesALastAxisThatIsNotContiguous) {
+    EXPECT_TRUE(refused(make_map<2>({unread, {8, 8}, {1, 8}}), "k: the last axis has stride 8; TMA needs 1"));
+}
+
+TEST(TensorMapRefusal, NamesABadAddress) {
+    const status misaligned = make_map(packed_view(unread + 1, {8, 8}));
+    EXPECT_TRUE(refused(misaligned, "k: the address is 0x"));
+    EXPECT_TRUE(refused(misaligned, "2; TMA needs a multiple of 16"));
+    EXPECT_TRUE(refused(make_map<2>({nullptr, {8, 8}, {8, 1}}), "k: the pointer is null"));
+}
+
+TEST(TensorMapRefusal, NamesAnExtentOutOfRange) {
+    EXPECT_TRUE(refused(make_map<2>({unread, {0, 8}, {8, 1}}), "k: an axis has 0 elements"));
+    EXPECT_TRUE(refused(make_map<2>({unread, {8, -1}, {8, 1}}), "k: axis 1 has -1 elements"));
+    EXPECT_TRUE(refused(make_map<2>({unread, {max_extent + 1, 8}, {8, 1}}),
+                        "k: axis 0 has 2147479553 elements; it must have 0 to 2147479552"));
+}
+
+TEST(CheckView, AcceptsAnEmptyViewWithoutData) {
+    EXPECT_TRUE(succeeded(check_view("scale", global_view<float, 2>{nullptr, {0, 8}, {8, 1}})));
+}
+
+TEST(CheckView, NamesAnAddressBetweenElements) {
+    const global_view<float, 1> view{reinterpret_cast<float*>(unread + 1), {4}, {1}};
+    EXPECT_TRUE(refused(check_view("scale", view), "its elements need a multiple of 4"));
+}
+
+TEST_F(TensorMap, AcceptsTheLongestAxis) {
+    const device_buffer<bf16> data(64);
+    EXPECT_TRUE(succeeded(make_map<2>({data.data(), {max_extent, 64}, {0, 1}})));
+}
+
+TEST_F(TensorMap, CanBeMadeInAThreadThatHasMadeNoCudaCall) {
+    const device_buffer<bf16> data(64);
+    status made(status_code::cuda_error, "the thread did not run");
+    std::thread([&] { made = make_map(packed_view(data.data(), {8, 8})); }).join();
+    EXPECT_TRUE(succeeded(made));
+}
+
+TEST_F(TensorMap, RefusesAHostPointer) {
+    if (simulated) GTEST_SKIP() << "skipped: the simulator's device memory is host memory";
+    EXPECT_TRUE(refused(make_map(packed_view(unread, {2, 8})), "is a host pointer; it must be device memory"));
+}
+
+}  // namespace
+}  // namespace kittens::test

@@ -1,0 +1,154 @@
+#include <tests/support/kernels.cuh>
+
+namespace kittens::test {
+namespace {
+
+using Ring = device_test;
+
+using stage_tile = shared_tile<bf16, 64, 16>;
+using stage_vector = shared_vector<float, 64>;
+constexpr int most_trips = 13;
+
+/// Trip i carries tile i, and the block's own vector i of row scales. Each consumer sums the scaled tiles.
+template <int Stages, class Team, class TileSlot, class VectorSlot>
+struct sum_stages {
+    using team = Team;
+    static constexpr bool gathers = std::is_same_v<VectorSlot, gathered<stage_vector>>;
+    struct shared {
+        ring<Stages, team, TileSlot, VectorSlot> in{"in"};
+    };
+    tensor_map<stage_tile> tiles;
+    tensor_map<stage_vector> scale_map;
+    global_view<float, 2> scales, out;
+    int trips;
+
+    KITTENS_DEVICE auto scales_of(int trip) const {
+        const int block = this_block().index().x;
+        if constexpr (gathers) {
+            return [first = scales.at({block, 64 * trip}).data](int index) { return first + index; };
+        } else {
+            return scale_map.at({block, 64 * trip});
+        }
+    }
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        team::run(
+            [&](const std::conditional_t<gathers, warp, issuer>& me) {
+                auto in = s.in.open_writer(me);
+                for (int trip = 0; trip < trips; ++trip) in.push(tiles.at({0, 16 * trip}), scales_of(trip));
+            },
+            [&](warpgroup consumer) {
+                auto in = s.in.open_reader(consumer);
+                reg_tile<float, 64, 16> sum{};
+                const auto add_scaled = [](float total, float value, float scale) { return total + value * scale; };
+                for (int trip = 0; trip < trips; ++trip) {
+                    reg_tile<bf16, 64, 16> tile;
+                    col_vector<64> scale;
+                    const auto stage = in.pop();
+                    load(consumer, tile, slot<0>(stage));
+                    load(consumer, scale, slot<1>(stage));
+                    stage.release();
+                    map(sum, add_scaled, sum, tile, scale);
+                }
+                store(consumer, out.at({64 * this_block().index().x, 16 * consumer.index()}), sum);
+            });
+    }
+};
+
+void check_sums(const matrix& sums, const matrix& tiles, const matrix& scales, int trips) {
+    const matrix expected = tabulate(sums.rows, sums.cols, [&](int row, int col) {
+        float sum = 0;
+        for (int i = 0; i < trips; ++i) sum += tiles(row % 64, 16 * i + col % 16) * scales(row / 64, 64 * i + row % 64);
+        return sum;
+    });
+    EXPECT_TRUE(same(sums, expected)) << trips << " trips";
+}
+
+template <int Stages, class Team, class TileSlot = stage_tile, class VectorSlot = stage_vector>
+void check_ring() {
+    TRACE_INSTANCE();
+    constexpr int blocks = 2 * Team::cluster_size;
+    const matrix values = integer_matrix(64, 16 * most_trips, 1), factors = integer_matrix(blocks, 64 * most_trips, 2);
+    const device_matrix<bf16> tiles(values);
+    const device_matrix<float> scales(factors);
+    for (const int trips : {0, 1, Stages, Stages + 1, most_trips}) {
+        const device_matrix<float> out(64 * blocks, 16 * Team::consumer_count);
+        const sum_stages<Stages, Team, TileSlot, VectorSlot> kernel{
+            map_for<stage_tile>(tiles.view()), map_for<stage_vector>(scales.view()), scales.view(), out.view(), trips};
+        ASSERT_TRUE(runs(kernel, blocks));
+        check_sums(out.download(), values, factors, trips);
+    }
+}
+
+template <int Consumers, int Blocks = 1>
+using team_of = roles<producer<56>, consumers<Consumers, 96>, cluster_of<Blocks>>;
+
+TEST_F(Ring, OneTwoAndThreeStages) {
+    check_ring<1, team_of<2>>();
+    check_ring<2, team_of<1>>();
+    check_ring<3, team_of<3>>();
+}
+
+TEST_F(Ring, MulticastBesideASlotOfTheBlocksOwn) {
+    check_ring<1, team_of<1, 2>, multicast<stage_tile>>();
+    check_ring<2, team_of<2, 2>, multicast<stage_tile>>();
+    check_ring<3, team_of<1, 4>, multicast<stage_tile>>();
+}
+
+TEST_F(Ring, MulticastWithoutACluster) { check_ring<2, team_of<1>, multicast<stage_tile>>(); }
+
+TEST_F(Ring, GatheredSlot) {
+    check_ring<1, team_of<1>, stage_tile, gathered<stage_vector>>();
+    check_ring<3, team_of<2, 2>, multicast<stage_tile>, gathered<stage_vector>>();
+}
+
+/// Each consumer has its own ring, and holds a stage until it has popped the next: it writes out their difference.
+struct subtract_neighbours {
+    using team = team_of<2>;
+    using queue = ring<2, team::one_consumer, stage_tile>;
+    struct shared {
+        queue queues[2] = {"upper", "lower"};
+    };
+    tensor_map<stage_tile> tiles;
+    global_view<bf16, 2> out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        team::run(
+            [&](const issuer& me) {
+                auto upper = s.queues[0].open_writer(me);
+                auto lower = s.queues[1].open_writer(me);
+                for (int trip = 0; trip < most_trips; ++trip) {
+                    upper.push(tiles.at({0, 16 * trip}));
+                    lower.push(tiles.at({64, 16 * trip}));
+                }
+            },
+            [&](warpgroup consumer) {
+                auto in = s.queues[consumer.index()].open_reader(consumer);
+                const auto minus = [](float a, float b) { return a - b; };
+                auto older = in.pop();
+                for (int trip = 0; trip + 1 < most_trips; ++trip) {
+                    auto newer = in.pop();
+                    reg_tile<bf16, 64, 16> before, after;
+                    load(consumer, before, slot(older));
+                    load(consumer, after, slot(newer));
+                    older.release();
+                    older = std::move(newer);
+                    map(after, minus, after, before);
+                    store(consumer, out.at({64 * consumer.index(), 16 * trip}), after);
+                }
+                older.release();
+            });
+    }
+};
+
+TEST_F(Ring, OneConsumerMayHoldTwoStages) {
+    const matrix values = integer_matrix(128, 16 * most_trips, 3);
+    const device_matrix<bf16> tiles(values), out(128, values.cols - 16);
+    ASSERT_TRUE(runs(subtract_neighbours{map_for<stage_tile>(tiles.view()), out.view()}));
+    const matrix expected =
+        tabulate(128, values.cols - 16, [&](int i, int j) { return values(i, j + 16) - values(i, j); });
+    EXPECT_TRUE(same(out.download(), expected));
+}
+
+}  // namespace
+}  // namespace kittens::test
