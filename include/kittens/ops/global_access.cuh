@@ -5,8 +5,9 @@
 
 namespace kittens::detail {
 
+/// `auto` makes a host compiler check this at once, before any error that follows from it.
 template <class Tile, class Other>
-KITTENS_DEVICE void check_same_type() {
+KITTENS_DEVICE auto check_same_type() {
     static_assert(std::is_same_v<typename Tile::value_type, typename Other::value_type>,
                   "kittens: loads and stores keep the element type; convert<T>(scope, tile) in registers first");
 }
