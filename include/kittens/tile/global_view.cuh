@@ -38,8 +38,8 @@ struct global_view {
         return false;
     }
 
-    // NOLINTNEXTLINE(google-explicit-constructor): adding const is as safe as it is for a pointer
     template <class Const, class = std::enable_if_t<std::is_same_v<Const, const T> && !std::is_const_v<T>>>
+    // NOLINTNEXTLINE(google-explicit-constructor): adding const is as safe as it is for a pointer
     KITTENS_HOST_DEVICE operator global_view<Const, Rank>() const {
         return detail::bit_cast<global_view<Const, Rank>>(*this);
     }
