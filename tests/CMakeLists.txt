@@ -14,6 +14,15 @@ if(kernel_tests)
     kittens_add_executable(kernels SOURCES ${kernel_tests} GTEST KERNELS)
 endif()
 
+# Command lines for tests that run a compiler themselves.
+set(nvcc ${CMAKE_CUDA_COMPILER} -I${PROJECT_SOURCE_DIR}/include)
+if(CMAKE_CUDA_HOST_COMPILER)
+    list(APPEND nvcc -ccbin=${CMAKE_CUDA_HOST_COMPILER})
+endif()
+set(sm_90a -gencode=arch=compute_90a,code=sm_90a)
+list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE host_compiler)
+list(PREPEND host_compiler ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include)
+
 # Suites that need rules of their own.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)

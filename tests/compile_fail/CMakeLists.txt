@@ -1,0 +1,36 @@
+# Each `#ifdef MISTAKE_<NAME>  // <message>` in a source is a test: with that macro defined, the compiler's first error
+# must hold the message. The sources are also part of the build, which shows that nothing else is wrong with them.
+file(GLOB sources CONFIGURE_DEPENDS *.cu)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+
+foreach(back_end gpu sim)
+    add_library(without_mistakes_${back_end} OBJECT)
+    kittens_add_sources(without_mistakes_${back_end} ${back_end} ON ${sources})
+    kittens_configure_target(without_mistakes_${back_end})
+endforeach()
+
+function(expect_error name message)
+    add_test(NAME compile_fail.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/expect-error "${message}" ${ARGN})
+    set_tests_properties(compile_fail.${name} PROPERTIES LABELS compile_fail)
+endfunction()
+
+foreach(source IN LISTS sources)
+    file(STRINGS ${source} mistakes REGEX "MISTAKE_")
+    foreach(mistake IN LISTS mistakes)
+        if(NOT mistake MATCHES "(MISTAKE_([A-Z0-9_]+))\\)? +// (.+)$")
+            message(FATAL_ERROR "${source}: no expected message after `${mistake}`")
+        endif()
+        string(TOLOWER ${CMAKE_MATCH_2} name)
+        set(message "${CMAKE_MATCH_3}")
+        set(input -std=c++20 -D${CMAKE_MATCH_1} ${source})
+        expect_error(gpu.${name} "${message}" ${nvcc} ${sm_90a} -ptx -o ${name}.ptx ${input})
+        expect_error(sim.${name} "${message}" ${host_compiler} -fsyntax-only -x c++ ${input})
+    endforeach()
+endforeach()
+
+set(source ${CMAKE_CURRENT_SOURCE_DIR}/teams.cu)
+set(wrong_target "compile with -gencode arch=compute_90a,code=sm_90a")
+expect_error(gpu.sm_90_without_a ${wrong_target} ${nvcc} -std=c++20 -arch=sm_90 -c -o sm_90.o ${source})
+expect_error(gpu.older_gpu ${wrong_target} ${nvcc} -std=c++20 -arch=sm_80 -c -o sm_80.o ${source})
+expect_error(gpu.cxx17 "compile with -std=c++20" ${nvcc} -std=c++17 ${sm_90a} -c -o cxx17.o ${source})
+expect_error(sim.cxx17 "compile with -std=c++20" ${host_compiler} -std=c++17 -fsyntax-only -x c++ ${source})
