@@ -5,6 +5,9 @@ foreach(source IN LISTS sources)
     kittens_add_executable(${name} SOURCES ${source} KERNELS)
 endforeach()
 
+# Tells scripts/demo which of the two to build.
+kittens_add_executable(find_hopper SOURCES ${PROJECT_SOURCE_DIR}/cmake/find_hopper.cu)
+
 if(TARGET demo_gpu)
     target_link_libraries(demo_gpu PRIVATE CUDA::cublasLt) # only as a baseline
 endif()
