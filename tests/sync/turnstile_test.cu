@@ -38,8 +38,8 @@ template <int Consumers>
 void check_turns() {
     TRACE_INSTANCE();
     for (const int turns : {0, 1, 7}) {
-        std::vector<int> expected;
-        for (int turn = 0; turn < 2 * turns * Consumers; ++turn) expected.push_back(turn % Consumers);
+        std::vector<int> expected(2 * turns * Consumers);
+        for (int turn = 0; turn < 2 * turns * Consumers; ++turn) expected[turn] = turn % Consumers;
         const device_buffer<int> tickets(std::vector<int>{0}), log(expected.size());
         ASSERT_TRUE(runs(take_turns<Consumers>{turns, tickets.data(), log.data()}));
         EXPECT_EQ(log.download(), expected);
