@@ -32,9 +32,9 @@ KITTENS_DEVICE void check_product() {
 template <class Tile>
 KITTENS_DEVICE void pin(Tile& tile) {
     KITTENS_UNROLL
-    for (auto& slab : tile.words) {
+    for (int slab = 0; slab < Tile::slabs; ++slab) {
         KITTENS_UNROLL
-        for (auto& word : slab) ptx::pin(word);
+        for (int word = 0; word < 2 * Tile::groups * Tile::run_words; ++word) ptx::pin(tile.words[slab][word]);
     }
 }
 
