@@ -10,4 +10,6 @@ kittens_add_executable(find_hopper SOURCES ${PROJECT_SOURCE_DIR}/cmake/find_hopp
 
 if(TARGET demo_gpu)
     target_link_libraries(demo_gpu PRIVATE CUDA::cublasLt) # only as a baseline
+    # CMake leaves the toolkit out of the search path, although the loader may not know it.
+    set_target_properties(demo_gpu PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
 endif()
