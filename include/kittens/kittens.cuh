@@ -5,6 +5,7 @@
 
 #include <kittens/base/math.cuh>
 #include <kittens/base/types.cuh>
+#include <kittens/check/require.cuh>
 #include <kittens/exec/issuer.cuh>
 #include <kittens/exec/roles.cuh>
 #include <kittens/exec/scope.cuh>

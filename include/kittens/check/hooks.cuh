@@ -4,6 +4,10 @@
 #include <kittens/check/labels.cuh>
 #include <kittens/ptx/ptx.cuh>
 
+#ifdef KITTENS_CHECKED
+#include <kittens/check/audit.cuh>
+#endif
+
 namespace kittens::detail::check {
 
 /// This thread's next instructions belong to the operation called at `where`.
@@ -18,13 +22,68 @@ KITTENS_DEVICE void enter_role([[maybe_unused]] role kind, int /*index*/) {
 #ifdef KITTENS_SIMULATED
     sim::running->warp->role = kind;
 #endif
+#ifdef KITTENS_CHECKED
+    note_roles();
+#endif
 }
 
-/// Called once the mbarrier at `address` is initialised.
-KITTENS_DEVICE void name_barrier([[maybe_unused]] uint32_t address, [[maybe_unused]] barrier_label label) {
+/// Comes before a warp arrives on, and perhaps `waits` at, a hardware barrier that joins warps of different roles.
+KITTENS_DEVICE void before_named_barrier([[maybe_unused]] int id, [[maybe_unused]] int warps,
+                                         [[maybe_unused]] bool waits, site where) {
+    at(where);
+#ifdef KITTENS_CHECKED
+    meet_in_ledger(id, warps, waits, where);
+#endif
+}
+
+// The rest are for the mbarrier at `address`, in this block or in another of its cluster.
+
+KITTENS_DEVICE void after_init([[maybe_unused]] uint32_t address, [[maybe_unused]] int arrivals,
+                               [[maybe_unused]] barrier_label label) {
 #ifdef KITTENS_SIMULATED
     sim::mbarrier_at(address).label = label;
 #endif
+#ifdef KITTENS_CHECKED
+    account::open(address, arrivals, label);
+#endif
 }
+
+#ifdef KITTENS_CHECKED
+
+KITTENS_DEVICE void before_arrival(uint32_t address, int bytes, site where) {
+    at(where);
+    const account mine(address, ptx::cluster_rank());
+    if (bytes > 0) mine.note_expectation(where);
+    mine.enter(arrival{bytes}, where);
+}
+KITTENS_DEVICE void before_remote_arrival(uint32_t address, int rank, int bytes, site where) {
+    at(where);
+    const account theirs(address, rank);
+    if (bytes > 0) theirs.note_expectation(where);
+    theirs.enter(arrival{bytes}, where, fault_of_peer(rank), rank);
+}
+KITTENS_DEVICE void before_copy(uint32_t address, int bytes, site where) {
+    at(where);
+    account(address, ptx::cluster_rank()).enter(issued_copy{bytes}, where);
+}
+KITTENS_DEVICE void before_remote_copy(uint32_t address, uint32_t ranks, int bytes, site where) {
+    at(where);
+    KITTENS_ROLLED
+    for (int rank = 0; ranks >> rank != 0; ++rank) {
+        if ((ranks >> rank & 1) != 0)
+            account(address, rank).enter(issued_copy{bytes}, where, fault_of_peer(rank), rank);
+    }
+}
+
+#else
+
+KITTENS_DEVICE void before_arrival(uint32_t /*address*/, int /*bytes*/, site where) { at(where); }
+KITTENS_DEVICE void before_remote_arrival(uint32_t /*address*/, int /*rank*/, int /*bytes*/, site where) { at(where); }
+KITTENS_DEVICE void before_copy(uint32_t /*address*/, int /*bytes*/, site where) { at(where); }
+KITTENS_DEVICE void before_remote_copy(uint32_t /*address*/, uint32_t /*ranks*/, int /*bytes*/, site where) {
+    at(where);
+}
+
+#endif
 
 }  // namespace kittens::detail::check

@@ -5,14 +5,16 @@
 
 namespace kittens::detail::check {
 
-enum class role { none, producer, consumer };
-enum class barrier_use { semaphore, ring_full, ring_empty };
+inline constexpr int max_cluster_warps = 8 * 32;
 
-/// What a report calls an mbarrier.
+enum class role { none, producer, consumer };
+enum class barrier_use { semaphore, ring_full, ring_empty, hardware };
+
+/// What a report calls a barrier.
 struct barrier_label {
     const char* name;
     barrier_use use;
-    int stage;
+    int stage;  // or a hardware barrier's id
 };
 
 }  // namespace kittens::detail::check

@@ -30,7 +30,7 @@ private:
     char characters_[Capacity] = {};
 };
 
-using phrase = bounded_text<160>;
+using phrase = bounded_text<256>;
 using report_text = bounded_text<1020>;
 
 [[gnu::cold]] inline phrase site_phrase(const char* file, int line) {
@@ -50,6 +50,7 @@ using report_text = bounded_text<1020>;
 }
 
 [[gnu::cold]] inline phrase barrier_phrase(barrier_label label) {
+    if (label.use == barrier_use::hardware) return phrase().add("hardware barrier %d", label.stage);
     if (label.use == barrier_use::semaphore) return phrase().add("semaphore \"%s\"", label.name);
     const char* const what = label.use == barrier_use::ring_empty ? "the release of " : "";
     return phrase().add("%sring \"%s\", stage %d", what, label.name, label.stage);
@@ -61,8 +62,30 @@ using report_text = bounded_text<1020>;
     return phrase().add("%s expected %d bytes at %s but issued %d", actor.c_str(), expected, site.c_str(), issued);
 }
 
-[[gnu::cold]] inline phrase arrivals_phrase(long long round, int arrived, int needed) {
-    return phrase().add("round %lld has %d of its %d arrival%s", round, arrived, needed, needed == 1 ? "" : "s");
+[[gnu::cold]] inline phrase arrivals_phrase(int arrived, int needed) {
+    return phrase().add("the round has %d of its %d arrival%s", arrived, needed, needed == 1 ? "" : "s");
+}
+
+[[gnu::cold]] inline phrase warps_phrase(int arrived, int needed) {
+    return phrase().add("it has %d of its %d warps", arrived, needed);
+}
+
+[[gnu::cold]] inline phrase requirement_phrase(const char* name, long long value, const char* rule) {
+    return phrase().add("%s is %lld; %s", name, value, rule);
+}
+
+inline constexpr char unmet_requirement[] = "requirement not met";
+inline constexpr char round_is_full[] = "the round has all of its arrivals and waits only for bytes";
+inline constexpr char round_is_unseen[] = "this ends a round while the one before may not have been waited for";
+inline constexpr char arrivals_left[] = "the block exits with releases left over";
+inline constexpr char missed_round[] = "the round before ended unseen, so the wait may name the wrong phase";
+
+/// Adds a line for a wait and one for why it lasts, unless another actor's lines already say the same.
+[[gnu::cold]] inline void add_wait(report_text& report, const phrase& actor, const phrase& site, const phrase& what,
+                                   const phrase& why) {
+    report_text wait;
+    wait.add(" waits at %s for %s\n  %s", site.c_str(), what.c_str(), why.c_str());
+    if (!report.contains(wait.c_str())) report.add("\n  %s%s", actor.c_str(), wait.c_str());
 }
 
 }  // namespace kittens::detail::check

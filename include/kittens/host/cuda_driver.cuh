@@ -3,11 +3,21 @@
 
 #include <kittens/host/driver.cuh>
 
+#ifdef KITTENS_CHECKED
+#include <kittens/check/audit.cuh>
+#include <kittens/check/device_memory.cuh>
+#endif
+
 namespace kittens::detail::driver {
 
 inline status from_cuda(cudaError_t error, const char* doing, status_code code = status_code::cuda_error) {
     if (error == cudaSuccess) return {};
     static_cast<void>(cudaGetLastError());  // reported here, so it must not fail the caller's next CUDA call too
+#ifdef KITTENS_CHECKED
+    // A trap fails every later call in the process, and the report says why.
+    const check::report_text report = check::device_memory::of_process().filed_report();
+    if (!report.empty()) return {status_code::kernel_fault, "%s", report.c_str()};
+#endif
     return {code, "%s: %s", doing, cudaGetErrorString(error)};
 }
 
@@ -74,10 +84,20 @@ inline status encode_tensor_map(const char* name, CUtensorMap& map, const tensor
     return {status_code::cuda_error, "%s: cuTensorMapEncodeTiled failed with error %d", name, static_cast<int>(result)};
 }
 
+#ifdef KITTENS_CHECKED
+template <class Kernel, class Body>
+__global__ void __launch_bounds__(Kernel::team::threads, 1)
+    entry(const __grid_constant__ Kernel kernel, const check::context given) {
+    check::enter_block(given);
+    Body::run(kernel);
+    check::leave_block();
+}
+#else
 template <class Kernel, class Body>
 __global__ void __launch_bounds__(Kernel::team::threads, 1) entry(const __grid_constant__ Kernel kernel) {
     Body::run(kernel);
 }
+#endif
 
 /// Runs `Body::run(kernel)` in every thread of the grid.
 template <class Kernel, class Body>
@@ -96,7 +116,15 @@ status launch_grid(const Kernel& kernel, const grid_shape& shape) {
                                     shape.stream,
                                     attributes,
                                     shape.cluster_size > 1 ? 2u : 1u};
+#ifdef KITTENS_CHECKED
+    int device = 0;
+    check::context given{};
+    KITTENS_TRY(current_device(device));
+    KITTENS_TRY(from_cuda(check::device_memory::of_process().context_for(device, given), "launch"));
+    void* arguments[] = {const_cast<Kernel*>(&kernel), &given};
+#else
     void* arguments[] = {const_cast<Kernel*>(&kernel)};
+#endif
     return from_cuda(cudaLaunchKernelExC(&config, function, arguments), "launch");
 }
 

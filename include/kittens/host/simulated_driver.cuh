@@ -5,6 +5,10 @@
 #include <kittens/sim/grid.cuh>
 #include <kittens/sim/tensor_map.cuh>
 
+#ifdef KITTENS_CHECKED
+#include <kittens/check/audit.cuh>
+#endif
+
 namespace kittens::detail::driver {
 
 inline status count_sms(int& sms) {
@@ -58,11 +62,33 @@ KITTENS_SIM_COLD status simulate(void (*body)(const void*), const void* kernel, 
     return {status_code::kernel_fault, "%s", launch.report.c_str()};
 }
 
+#ifdef KITTENS_CHECKED
+
+/// Runs `Body::run(kernel)` as below, with the ledger that a checked build has on the GPU. Its findings come first.
+template <class Kernel, class Body>
+status launch_grid(const Kernel& kernel, const grid_shape& shape) {
+    const check::context given = sim::fresh_check_context();
+    if (given.book == nullptr) return {status_code::cuda_error, "launch: the host has no memory for the ledger"};
+    check::this_context() = given;
+    const auto body = [](const void* object) {
+        check::enter_block(check::this_context());
+        Body::run(*static_cast<const Kernel*>(object));
+        check::leave_block();
+    };
+    const status result = simulate(body, &kernel, shape);
+    const check::report_text text = check::explain(*given.out, given.wait_limit);
+    return text.empty() ? result : status{status_code::kernel_fault, "%s", text.c_str()};
+}
+
+#else
+
 /// Runs `Body::run(kernel)` in every thread of the grid, and returns when all have finished or one has a report.
 template <class Kernel, class Body>
 status launch_grid(const Kernel& kernel, const grid_shape& shape) {
     return simulate([](const void* object) { Body::run(*static_cast<const Kernel*>(object)); }, &kernel, shape);
 }
+
+#endif
 
 /// The launch has already returned any report, so there is nothing to wait for or to tell.
 inline status synchronize(cudaStream_t /*stream*/) { return {}; }

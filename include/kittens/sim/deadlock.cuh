@@ -38,34 +38,32 @@ KITTENS_SIM_COLD phrase why_closed(const mbarrier_state& barrier, const block_st
     for (const warp_state& warp : home.cluster->warps) {
         if (owes_arrival(warp, barrier)) add_absentee(absent, warp, home);
     }
-    phrase why = check::arrivals_phrase(barrier.round, barrier.arrived, barrier.needed).add("%s", absent.c_str());
+    phrase why = check::arrivals_phrase(barrier.arrived, barrier.needed).add("%s", absent.c_str());
     if (barrier.expected != barrier.issued) why.add("; %s", byte_account(barrier, home).c_str());
     return why;
 }
 
 KITTENS_SIM_COLD phrase why_closed(const named_barrier_state& barrier, const block_state& block) {
     const int needed = barrier.needed != 0 ? barrier.needed / 32 : block.live_warps;
-    return phrase().add("%d of its %d warps have come", barrier.arrived / 32, needed);
+    return check::warps_phrase(barrier.arrived / 32, needed);
 }
 
-/// Adds a line for the warp's wait and one for the cause, each unless the report has it already.
 KITTENS_SIM_COLD void add_wait(report_text& report, const warp_state& warp, const block_state& home) {
     const thread_state& thread = stuck_lane(warp);
     phrase what, why;
     if (const mbarrier_state* barrier = awaited_mbarrier(thread)) {
         what = name_of(*barrier);
         why = why_closed(*barrier, home);
+        const bool missed = barrier->round > 0 && !warp.clock.has_seen({barrier->agent, barrier->round});
+        if (missed) why.add("; %s", check::missed_round);
     } else if (thread.waits == waiting_for::named_barrier) {
-        what.add("hardware barrier %d", thread.awaited);
+        what = check::barrier_phrase({"", check::barrier_use::hardware, thread.awaited});
         why = why_closed(warp.block->named_barriers[thread.awaited], *warp.block);
     } else {
         what.add("the cluster barrier");
-        why.add("%d of its %d threads have come", home.cluster->arrived_threads, home.cluster->live_threads);
+        why.add("it has %d of its %d threads", home.cluster->arrived_threads, home.cluster->live_threads);
     }
-    report_text wait, lines;
-    wait.add(" waits at %s for %s\n  %s", name_of(thread.where).c_str(), what.c_str(), why.c_str());
-    lines.add("\n  %s%s", name_of(warp, home).c_str(), wait.c_str());
-    if (!report.contains(wait.c_str())) report.add("%s", lines.c_str());
+    check::add_wait(report, name_of(warp, home), name_of(thread.where), what, why);
 }
 
 /// A wrong byte count is a cause, where most other waits are consequences.

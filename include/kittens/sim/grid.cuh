@@ -2,8 +2,8 @@
 #pragma once
 
 #include <kittens/sim/barriers.cuh>
+#include <kittens/sim/mbarriers.cuh>
 #include <kittens/sim/settings.cuh>
-#include <kittens/sim/shared_memory.cuh>
 
 namespace kittens::detail::sim {
 
@@ -15,6 +15,14 @@ KITTENS_SIM_COLD void check_warpgroups_agree(const block_state& block) {
             .add("\n  warp %d ran %u WGMMAs and warp %d ran %u; all four warps must run each", first.index,
                  first.products_retired, warp.index, warp.products_retired);
         abandon_launch();
+    }
+}
+
+/// A ring's writer has waited for every release by now, so any arrival that is left is one too many.
+KITTENS_SIM_COLD void check_rings_are_drained(const block_state& block) {
+    for (const mbarrier_state& barrier : block.cluster->mbarriers) {
+        if (barrier.block != &block || barrier.label.use != check::barrier_use::ring_empty) continue;
+        if (barrier.arrived > 0) report_extra_arrival(barrier, barrier.last_arrival, check::arrivals_left);
     }
 }
 
@@ -31,6 +39,7 @@ KITTENS_SIM_COLD void exit_warp(const warp_state& warp) {
     if (block.live_warps > 0) return;
     check_warpgroups_agree(block);
     check_traffic_is_over(block);
+    check_rings_are_drained(block);
 }
 
 /// Whoever waits for all threads no longer waits for this one.
@@ -163,7 +172,7 @@ KITTENS_SIM_COLD void run_cluster(launch_state& launch, grid_index first, block_
     // Each cluster gets its own temper: copies that land soon or very late, warps that run in step or far apart.
     launch.landing_odds = 2u << 2 * launch.random.below(4);
     launch.preemption_odds = 1u << 2 * launch.random.below(4);
-    launch.nanoseconds = 0;
+    launch.idle_steps = 0;
     running = choose_warp(cluster)->lanes[0];
     launch.host.switch_to(running->context);
     running = nullptr;
@@ -172,8 +181,10 @@ KITTENS_SIM_COLD void run_cluster(launch_state& launch, grid_index first, block_
 /// Runs `launch.body` in every thread, until the end or the first report. False if the host lacks the memory.
 KITTENS_SIM_COLD bool run_grid(launch_state& launch, block_shape shape) {
     static thread_local workspace space;
+    static thread_local uint64_t launches = 0;
     const auto blocks = static_cast<size_t>(shape.cluster_size);
     if (!space.reserve(blocks * shape.warps * 32, blocks * shape.footprint())) return false;
+    launch.serial = ++launches;
     launch.seed = kittens::sim::seed();
     launch.random = {launch.seed};
     for (int z = 0; z < launch.grid.z; ++z) {

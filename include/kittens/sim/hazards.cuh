@@ -34,6 +34,19 @@ inline access_id instant_access(const thread_state& thread, access_kind kind) {
     return id;
 }
 
+KITTENS_SIM_COLD const mbarrier_state* barrier_that_ends(const access& done) {
+    const cluster_state& cluster = *done.by->block->cluster;
+    if (done.on_barrier.time == moment::never) return nullptr;
+    return &cluster.mbarriers[done.on_barrier.agent - cluster.warps.size()];
+}
+
+KITTENS_SIM_COLD bool refills_a_ring(const access& load) {
+    const mbarrier_state* const barrier = barrier_that_ends(load);
+    return barrier != nullptr && barrier->label.use == check::barrier_use::ring_full && load.on_barrier.time > 1;
+}
+
+inline constexpr char early_release[] = "the stage is being refilled: its reader released it too early";
+
 KITTENS_SIM_COLD report_text& add_access(const block_state& home, const access& done) {
     constexpr const char* verbs[] = {"reads",
                                      "writes",
@@ -43,10 +56,8 @@ KITTENS_SIM_COLD report_text& add_access(const block_state& home, const access& 
                                      "starts a TMA load",
                                      "starts a cp.async load"};
     report_text& report = add_deed(home, {done.by, done.where}, verbs[static_cast<int>(done.kind)]);
-    if (done.on_barrier.time != moment::never) {
-        const cluster_state& cluster = *home.cluster;
-        report.add(", for round %u of %s", done.on_barrier.time - 1,
-                   name_of(cluster.mbarriers[done.on_barrier.agent - cluster.warps.size()]).c_str());
+    if (const mbarrier_state* barrier = barrier_that_ends(done)) {
+        report.add(", for round %u of %s", done.on_barrier.time - 1, name_of(*barrier).c_str());
     }
     return report;
 }
@@ -55,7 +66,9 @@ KITTENS_SIM_COLD void explain_early_read(const block_state& block, const access&
     add_access(block, read);
     report_text& report = add_access(block, load);
     const warp_state& reader = *read.by;
-    if (reader.last_early_wait.by != nullptr && reader.last_early_wait_agent == load.on_barrier.agent) {
+    if (refills_a_ring(load)) {
+        report.add("\n  %s", early_release);
+    } else if (reader.last_early_wait.by != nullptr && reader.last_early_wait_agent == load.on_barrier.agent) {
         report.add("\n  the wait at %s names the wrong phase: it passes on the round before",
                    name_of(reader.last_early_wait.where).c_str());
     } else {
@@ -78,9 +91,9 @@ KITTENS_SIM_COLD void explain_early_read(const block_state& block, const access&
         open_report(overwrites ? "overwritten while still being read" : "shared-memory race", block);
         add_access(block, earlier);
         add_access(block, later);
-        const bool unfinished = earlier.in_warp.time == moment::never;
-        report.add("\n  %s", unfinished ? "nothing has waited for the first to finish"
-                                        : "no barrier or release comes between the end of the first and the second");
+        const char* why = "no barrier comes between the end of the first and the second";
+        if (earlier.in_warp.time == moment::never) why = "nothing has waited for the first to finish";
+        report.add("\n  %s", overwrites && refills_a_ring(later) ? early_release : why);
     }
     report.add("\n  both touch byte %u of shared memory", 16 * chunk);
     abandon_launch();

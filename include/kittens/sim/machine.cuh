@@ -19,8 +19,6 @@ struct block_state;
 struct cluster_state;
 struct launch_state;
 
-inline constexpr int max_cluster_warps = 8 * 32;
-
 /// An index into the cluster's accesses; 0 is none.
 using access_id = uint32_t;
 
@@ -59,7 +57,7 @@ struct mbarrier_state {
     uint32_t round = 0;
     int arrived = 0, expected = 0, issued = 0;
     int copies_in_flight = 0;
-    std::bitset<max_cluster_warps> arrivers, previous_arrivers;
+    std::bitset<check::max_cluster_warps> arrivers, previous_arrivers;
     deed last_arrival, last_expect, last_copy;
     vector_clock gathering, released;
     std::vector<thread_state*> waiters;
@@ -148,7 +146,7 @@ struct lane_operands {
     number_format formats[2];
 };
 
-enum class waiting_for { nothing, lanes, named_barrier, cluster_barrier, mbarrier, mbarrier_briefly };
+enum class waiting_for { nothing, lanes, named_barrier, cluster_barrier, mbarrier, mbarrier_briefly, time };
 
 struct thread_state {
     fiber context;
@@ -244,12 +242,14 @@ struct launch_state {
     void (*body)(const void*) = nullptr;
     const void* kernel = nullptr;
     grid_index grid;
+    uint64_t serial = 0;
 
     uint64_t seed = 0;
     random_numbers random{};
     uint32_t landing_odds = 1, preemption_odds = 1;
     bool lanes_descend = false;
     uint64_t nanoseconds = 0;  // passes only while every thread waits
+    int idle_steps = 0;        // of time, since a warp last executed a collective or a round ended
 
     fiber host;
     check::report_text report;

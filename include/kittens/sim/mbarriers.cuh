@@ -62,12 +62,12 @@ KITTENS_SIM_CALL void settle(mbarrier_state& barrier) {
     if (barrier.issued < barrier.expected || barrier.copies_in_flight > 0) return;
     // A waiter knows a round only by its parity, so it misses one if the next can end without regard to it.
     if (barrier.round > 0 && !barrier.gathering.has_seen({barrier.agent, barrier.round})) {
-        report_extra_arrival(barrier, barrier.last_arrival,
-                             "this ends a round before anyone need have seen the last end");
+        report_extra_arrival(barrier, barrier.last_arrival, check::round_is_unseen);
     }
     barrier.released.join(barrier.gathering);
     barrier.released.advance_to(end_of_round(barrier));
     ++barrier.round;
+    barrier.block->cluster->launch->idle_steps = 0;
     barrier.arrived = barrier.expected = barrier.issued = 0;
     barrier.previous_arrivers = std::exchange(barrier.arrivers, {});
     for (thread_state* waiter : barrier.waiters) wake(*waiter);
@@ -80,7 +80,7 @@ KITTENS_SIM_CALL void arrive_on_mbarrier(uint32_t address, int bytes, reach scop
     const deed arrival{me.warp, me.where};
     if (barrier.block != me.block) add_traffic(*barrier.block, instant_access(me, access_kind::remote_arrival));
     if (barrier.arrived == barrier.needed) {
-        report_extra_arrival(barrier, arrival, "the round has all of its arrivals and waits only for bytes");
+        report_extra_arrival(barrier, arrival, check::round_is_full);
     }
     if (bytes < 0 || bytes > max_mbarrier_count - barrier.expected) {
         fail(me, "invalid byte count", phrase().add("it expects %d bytes; a round takes 0 to 2^20 - 1", bytes));
@@ -100,6 +100,8 @@ KITTENS_SIM_CALL void start_copy(mbarrier_state& barrier, int bytes) {
     barrier.issued += bytes;
     ++barrier.copies_in_flight;
     barrier.last_copy = {running->warp, running->where};
+    barrier.gathering.join(running->warp->clock);
+    running->warp->tick();
     settle(barrier);
 }
 

@@ -46,6 +46,11 @@ KITTENS_SIM_COLD report_text& add_deed(const block_state& home, deed done, const
     abandon_launch();
 }
 
+[[noreturn]] KITTENS_SIM_COLD void report_unmet(site where, const char* name, int64_t value, const char* rule) {
+    running->where = where;
+    fail(*running, check::unmet_requirement, check::requirement_phrase(name, value, rule));
+}
+
 KITTENS_SIM_COLD phrase byte_account(const mbarrier_state& barrier, const block_state& home) {
     const deed expect = barrier.last_expect;
     return check::bytes_phrase(expect.by != nullptr ? name_of(*expect.by, home) : phrase(), name_of(expect.where),

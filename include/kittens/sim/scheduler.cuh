@@ -20,10 +20,19 @@ KITTENS_SIM_CALL void land_transfer(cluster_state& cluster, size_t index) {
 
 /// Ends every wait that has a time limit, and says whether there was one. Threads that only ever retry are stuck too.
 KITTENS_SIM_COLD bool let_time_pass(cluster_state& cluster) {
-    constexpr uint64_t step = 50'000'000, patience = 2000 * step;
-    cluster.launch->nanoseconds += step;
-    if (cluster.launch->nanoseconds > patience) return false;
+    // The steps grow while nothing happens, so a long time limit takes few of them and a short nap little time.
+    launch_state& launch = *cluster.launch;
+    if (launch.idle_steps == 40 * 8) return false;
+    const int steps = launch.idle_steps++;
+    launch.nanoseconds += uint64_t{8 + steps % 8u} << steps / 8;
     bool woke = false;
+    for (warp_state& warp : cluster.warps) {
+        for (thread_state* lane : warp.lanes) {
+            if (lane->waits != waiting_for::time) continue;
+            wake(*lane);
+            woke = true;
+        }
+    }
     for (mbarrier_state& barrier : cluster.mbarriers) {
         size_t kept = 0;
         for (thread_state* waiter : barrier.waiters) {
@@ -103,6 +112,7 @@ KITTENS_SIM_CALL void execute_collective(warp_state& warp) {
     }
     warp.converged = 0;
     warp.runnable = 0;
+    warp.block->cluster->launch->idle_steps = 0;
     if (instruction.execute(warp)) wake(warp);
 }
 

@@ -1,6 +1,7 @@
 // The one path by which semaphores, rings and TMA reach an mbarrier, so that a checked build sees all of its traffic.
 #pragma once
 
+#include <kittens/check/require.cuh>
 #include <kittens/exec/scope.cuh>
 
 namespace kittens::detail {
@@ -10,31 +11,35 @@ struct mbarrier {
 
     KITTENS_DEVICE void init(int arrivals, check::barrier_label label) const {
         ptx::mbarrier_init(address, arrivals);
-        check::name_barrier(address, label);
+        check::after_init(address, arrivals, label);
     }
 
     KITTENS_DEVICE void arrive(site where) const {
-        check::at(where);
+        check::before_arrival(address, 0, where);
         ptx::mbarrier_arrive(address);
     }
     template <bool PublishWrites>
     KITTENS_DEVICE void arrive(peer target, site where) const {
-        check::at(where);
+        check::before_remote_arrival(address, target.rank, 0, where);
         ptx::mbarrier_arrive_remote<PublishWrites>(ptx::map_to_rank(address, target.rank));
     }
 
     KITTENS_DEVICE void expect(int bytes, site where) const {
-        check::at(where);
+        require_countable(bytes, where);
+        check::before_arrival(address, bytes, where);
         ptx::mbarrier_arrive_expect(address, bytes);
     }
     KITTENS_DEVICE void expect(int bytes, peer target, site where) const {
-        check::at(where);
+        require_countable(bytes, where);
+        check::before_remote_arrival(address, target.rank, bytes, where);
         ptx::mbarrier_arrive_expect_remote(ptx::map_to_rank(address, target.rank), bytes);
     }
 
     /// Comes before a copy of `bytes` that completes here, or in each block whose bit is set in `ranks`.
-    KITTENS_DEVICE void before_copy(int /*bytes*/, site where) const { check::at(where); }
-    KITTENS_DEVICE void before_copy(int /*bytes*/, uint16_t /*ranks*/, site where) const { check::at(where); }
+    KITTENS_DEVICE void before_copy(int bytes, site where) const { check::before_copy(address, bytes, where); }
+    KITTENS_DEVICE void before_copy(int bytes, uint16_t ranks, site where) const {
+        check::before_remote_copy(address, ranks, bytes, where);
+    }
 
     KITTENS_DEVICE void await_copies(site where) const {
         check::at(where);
@@ -44,7 +49,16 @@ struct mbarrier {
     template <bool FromCluster = false>
     KITTENS_DEVICE void wait(int parity, site where) const {
         check::at(where);
+#ifdef KITTENS_CHECKED
+        check::bounded_wait<FromCluster>(address, parity, where);
+#else
         ptx::mbarrier_wait<FromCluster>(address, parity);
+#endif
+    }
+
+private:
+    static KITTENS_DEVICE void require_countable(int bytes, site where) {
+        require(bytes >= 0 && bytes < 1 << 20, "bytes", bytes, "a round takes 0 to 2^20 - 1", where);
     }
 };
 

@@ -15,14 +15,14 @@ struct named_barrier {
     /// Counts the scope's warps and goes on.
     template <detail::thread_scope Scope>
     static KITTENS_DEVICE void arrive(Scope /*scope*/, KITTENS_CALLER) {
-        detail::check::at(where);
+        detail::check::before_named_barrier(detail::first_user_barrier + Id, Warps, false, where);
         detail::ptx::barrier_arrive(detail::first_user_barrier + Id, 32 * Warps);
     }
 
     /// Counts the scope's warps and waits for the rest.
     template <detail::thread_scope Scope>
     static KITTENS_DEVICE void sync(Scope /*scope*/, KITTENS_CALLER) {
-        detail::check::at(where);
+        detail::check::before_named_barrier(detail::first_user_barrier + Id, Warps, true, where);
         detail::ptx::barrier_sync(detail::first_user_barrier + Id, 32 * Warps);
     }
 };

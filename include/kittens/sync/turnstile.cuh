@@ -21,15 +21,19 @@ public:
         if (index_ == 0) wait(opened_);
     }
 
-    KITTENS_DEVICE void wait(KITTENS_CALLER) const {
-        detail::check::at(where);
-        if constexpr (count > 1) detail::ptx::barrier_sync(detail::first_turnstile_barrier + index_, 256);
+    KITTENS_DEVICE void wait([[maybe_unused]] KITTENS_CALLER) const {
+        if constexpr (count > 1) {
+            detail::check::before_named_barrier(detail::first_turnstile_barrier + index_, 8, true, where);
+            detail::ptx::barrier_sync(detail::first_turnstile_barrier + index_, 256);
+        }
     }
 
-    KITTENS_DEVICE void pass(KITTENS_CALLER) const {
-        detail::check::at(where);
-        const int next = index_ == count - 1 ? 0 : index_ + 1;
-        if constexpr (count > 1) detail::ptx::barrier_arrive(detail::first_turnstile_barrier + next, 256);
+    KITTENS_DEVICE void pass([[maybe_unused]] KITTENS_CALLER) const {
+        if constexpr (count > 1) {
+            const int next = index_ == count - 1 ? 0 : index_ + 1;
+            detail::check::before_named_barrier(detail::first_turnstile_barrier + next, 8, false, where);
+            detail::ptx::barrier_arrive(detail::first_turnstile_barrier + next, 256);
+        }
     }
 
 private:

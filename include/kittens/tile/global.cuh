@@ -1,7 +1,7 @@
 // Tensors in global memory as TMA sees them.
 #pragma once
 
-#include <kittens/check/site.cuh>
+#include <kittens/check/require.cuh>
 #include <kittens/tile/global_view.cuh>
 #include <kittens/tile/shared.cuh>
 
@@ -57,6 +57,8 @@ struct tensor_map {
     /// outside the tensor read as zero and are not written.
     KITTENS_DEVICE detail::tensor_place<Tile, Rank> at(const int (&corner)[Rank], cache_hint hint = cache_hint::normal,
                                                        KITTENS_CALLER) const {
+        require(corner[Rank - 1] * sizeof(typename Tile::value_type) % 16 == 0, "the corner's last coordinate",
+                corner[Rank - 1], "TMA needs a multiple of 16 bytes", where);
         detail::tensor_place<Tile, Rank> place{&descriptor, {}, hint, where};
         KITTENS_UNROLL
         for (int axis = 0; axis < Rank; ++axis) place.innermost_first[axis] = corner[Rank - 1 - axis];

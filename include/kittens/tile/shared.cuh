@@ -1,7 +1,7 @@
 // Tiles and vectors in shared memory, and views of them.
 #pragma once
 
-#include <kittens/check/hooks.cuh>
+#include <kittens/check/require.cuh>
 #include <kittens/tile/shared_layout.cuh>
 
 namespace kittens {
@@ -103,7 +103,7 @@ KITTENS_DEVICE auto transposed(const Tile& tile) {
 
 /// A view of one piece of the tile, when that is cut into pieces of Rows by Cols. `piece` counts pieces.
 template <int Rows, int Cols, detail::shared_matrix Tile>
-KITTENS_DEVICE auto subtile(const Tile& tile, position piece) {
+KITTENS_DEVICE auto subtile(const Tile& tile, position piece, KITTENS_CALLER) {
     using whole = detail::view_of<Tile>;
     using value_type = typename Tile::value_type;
     constexpr int stored_rows = whole::is_transposed ? Cols : Rows;
@@ -115,6 +115,10 @@ KITTENS_DEVICE auto subtile(const Tile& tile, position piece) {
         stored_rows % 8 == 0 && stored_bytes % 16 == 0 && (stored_bytes % width == 0 || width % stored_bytes == 0),
         "kittens: give a sub-tile a multiple of 8 rows, and a row of at least 16 bytes that divides the "
         "swizzle's width or is a multiple of it");
+    require(static_cast<unsigned>(piece.row) < Tile::rows / Rows, "the sub-tile's row", piece.row,
+            "it must count pieces inside the tile", where);
+    require(static_cast<unsigned>(piece.col) < Tile::cols / Cols, "the sub-tile's column", piece.col,
+            "it must count pieces inside the tile", where);
     return detail::shared_view<value_type, Rows, Cols, typename Tile::layout, whole::is_transposed>{
         tile.view().start + whole::offset(piece.row * Rows, piece.col * Cols)};
 }
