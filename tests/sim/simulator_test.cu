@@ -1,5 +1,6 @@
 // What the simulator promises apart from the instructions: seeds, poison, settings, recovery and host threads.
 #include <kittens/kittens.cuh>
+#include <tests/sim/stopwatch.cuh>
 #include <tests/support/device_buffer.cuh>
 #include <tests/support/device_test.cuh>
 
@@ -204,6 +205,53 @@ TEST_F(Simulator, HostThreadsLaunchAtOnce) {
         });
     }
     for (std::thread& thread : threads) thread.join();
+}
+
+/// One block that lives long, with every kind of traffic that the simulator keeps records of.
+struct long_lived {
+    using team = roles<producer<40>, consumers<1, 232>>;
+    using tile = shared_tile<bf16, 64, 16>;
+    using out_box = outbox<team, bf16, 64>;
+    struct shared {
+        ring<3, team, tile, gathered<shared_vector<float, 32>>> in;
+        out_box out;
+    };
+    tensor_map<tile> in;
+    tensor_map<out_box::tile> out;
+    const float* scale;
+    int steps;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        const auto produce = [&](warp loader) {
+            auto writer = s.in.open_writer(loader);
+            for (int step = 0; step < steps; ++step) writer.push(in.at({0, 0}), [&](int /*index*/) { return scale; });
+        };
+        team::run(produce, [&](warpgroup wg) {
+            auto reader = s.in.open_reader(wg);
+            auto sender = s.out.open(wg);
+            reg_tile<float, 64, 64> sums;
+            for (int step = 0; step < steps; ++step) {
+                const auto stage = reader.pop();
+                wait(mma(wg, sums, slot(stage), transposed(slot(stage)), mma_mode::overwrite));
+                stage.release();
+                sender.send(out.at({0, 0}), sums);
+            }
+        });
+    }
+};
+
+TEST_F(Simulator, TimeGrowsLinearlyWithABlocksLife) {
+    const device_buffer<bf16> in(64 * 16), out(64 * 64);
+    const float scale = 1;
+    long_lived kernel{{}, {}, &scale, 0};
+    ASSERT_TRUE(succeeded(make_tensor_map("in", kernel.in, packed_view(in.data(), {64, 16}))));
+    ASSERT_TRUE(succeeded(make_tensor_map("out", kernel.out, packed_view(out.data(), {64, 64}))));
+    const auto seconds_for = [&](int steps) {
+        kernel.steps = steps;
+        return processor_seconds([&] { EXPECT_TRUE(runs(kernel)); });
+    };
+    // Sixteen times the work would take 256 times as long if each step looked at all earlier ones.
+    EXPECT_LT(seconds_for(1600), 2 * 16 * seconds_for(100));
 }
 
 TEST_F(Simulator, HasTheNumberOfSmsThatWasSet) {

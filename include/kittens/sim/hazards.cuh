@@ -178,7 +178,10 @@ KITTENS_SIM_CALL void add_traffic(block_state& block, access_id id) {
     }
     for (access_id& older : block.traffic) {
         const access& other = accesses[older];
-        if (other.by == added.by && other.kind == added.kind && other.on_barrier.agent == added.on_barrier.agent) {
+        // A cp.async learns its barrier only later.
+        const bool same_end =
+            added.on_barrier.time == moment::never || other.on_barrier.agent == added.on_barrier.agent;
+        if (other.by == added.by && other.kind == added.kind && same_end) {
             older = id;
             return;
         }
