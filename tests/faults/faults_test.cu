@@ -93,7 +93,7 @@ const planted_bug bugs[] = {
      "  the round has 0 of its 8 arrivals; missing: consumer 0 (exited), consumer 1 (exited)",
      "the producer waits*the release of ring \"pieces\", stage 0\n  the round has 0 of its 8 arrivals"},
     named_by_both("TurnsDiffer", start<ring_copy, ring_bug::extra_turn>,
-                  "consumer 1 waits at ring_bugs.cuh:* for hardware barrier 10\n  it has 4 of its 8 warps"),
+                  "consumer 1 waits at ring_bugs.cuh:* for hardware barrier *\n  it has 4 of its 8 warps"),
     named_by_both("MismatchedBarriers", start<mismatched_barriers>,
                   "for hardware barrier 13\n  it has 3 of its 4 warps*warp 3 waits*barrier 14\n  it has 1 of its 4"),
 

@@ -45,6 +45,7 @@ using report_text = bounded_text<1020>;
 
 /// `warp` counts in the block, whose first warpgroup is the producer if it has roles.
 [[gnu::cold]] inline phrase actor_phrase(role kind, int warp) {
+    if (kind == role::producer && warp > 0) return phrase().add("the producer's warp %d", warp);
     if (kind == role::producer) return phrase().add("the producer");
     return kind == role::consumer ? phrase().add("consumer %d", warp / 4 - 1) : phrase().add("warp %d", warp);
 }
