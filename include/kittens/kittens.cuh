@@ -21,6 +21,7 @@
 #include <kittens/ops/reduce.cuh>
 #include <kittens/ops/tma.cuh>
 #include <kittens/pipe/outbox.cuh>
+#include <kittens/pipe/relay.cuh>
 #include <kittens/pipe/ring.cuh>
 #include <kittens/pipe/schedule.cuh>
 #include <kittens/sync/named_barrier.cuh>

@@ -25,8 +25,10 @@
 
 #ifdef __CUDA_ARCH__
 #define KITTENS_UNROLL _Pragma("unroll")
+#define KITTENS_ROLLED _Pragma("unroll 1")
 #else
 #define KITTENS_UNROLL
+#define KITTENS_ROLLED
 #endif
 
 namespace kittens {

@@ -7,10 +7,8 @@
 
 #ifdef KITTENS_SIMULATED
 #include <kittens/sim/checked.cuh>
-#define KITTENS_ROLLED
 #else
 #include <kittens/ptx/checked.cuh>
-#define KITTENS_ROLLED _Pragma("unroll 1")
 #endif
 
 namespace kittens::detail::check {

@@ -34,6 +34,20 @@ struct consumers {
     static constexpr int registers = Registers;
 };
 
+/// A producer warp that sends one consumer's results on their way.
+class courier {
+public:
+    /// The index of the warpgroup that it serves.
+    KITTENS_DEVICE int consumer() const { return consumer_; }
+    KITTENS_DEVICE warp my_warp() const { return warp_; }
+
+private:
+    friend detail::make;
+    KITTENS_DEVICE courier(warp mine, int consumer) : warp_(mine), consumer_(consumer) {}
+    warp warp_;
+    int consumer_;
+};
+
 /// A team of one producer warpgroup and one to four consumer warpgroups, which take the registers it gives up.
 template <class Producer, class Consumers, class Cluster = cluster_of<1>>
 struct roles {
@@ -49,17 +63,44 @@ struct roles {
     /// runs it: one elected thread (`const issuer&`), one `warp`, or the whole `warpgroup`.
     template <class Produce, class Consume>
     static KITTENS_DEVICE void run(Produce&& produce, Consume&& consume) {
+        split([&](warpgroup group) { run_producer(group, produce); }, consume);
+    }
+
+    /// Also runs `deliver(courier)` in one spare producer warp for each consumer, to empty a `relay`.
+    template <class Produce, class Consume, class Deliver>
+    static KITTENS_DEVICE void run(Produce&& produce, Consume&& consume, Deliver&& deliver) {
+        static_assert(std::is_invocable_v<Produce, const issuer&> || std::is_invocable_v<Produce, warp>,
+                      "kittens: couriers are producer warps, so make the producer take `const issuer&` or `warp`");
+        const auto produce_or_deliver = [&](warpgroup group) {
+            const int consumer = detail::warp_in(group) - 1;
+            if (consumer < 0) {
+                run_producer(group, produce);
+            } else if (consumer < consumer_count) {
+                deliver(detail::make::a<courier>(group.my_warp(), consumer));
+            }
+        };
+        split(produce_or_deliver, consume);
+    }
+
+private:
+    template <class Produce>
+    static KITTENS_DEVICE void run_producer(warpgroup group, Produce& produce) {
+        if constexpr (std::is_invocable_v<Produce, const issuer&>) {
+            elect(group, produce);
+        } else if constexpr (std::is_invocable_v<Produce, warp>) {
+            if (detail::warp_in(group) == 0) produce(group.my_warp());
+        } else {
+            produce(group);
+        }
+    }
+
+    template <class Produce, class Consume>
+    static KITTENS_DEVICE void split(Produce&& produce, Consume& consume) {
         const warpgroup group = this_warpgroup();
         if (group.index() == 0) {
             detail::check::enter_role(detail::check::role::producer, 0);
             if constexpr (reallocates) detail::ptx::shrink_registers<Producer::registers>();
-            if constexpr (std::is_invocable_v<Produce, const issuer&>) {
-                elect(group, produce);
-            } else if constexpr (std::is_invocable_v<Produce, warp>) {
-                if (detail::warp_in(group) == 0) produce(group.my_warp());
-            } else {
-                produce(group);
-            }
+            produce(group);
         } else {
             detail::check::enter_role(detail::check::role::consumer, group.index() - 1);
             if constexpr (reallocates) detail::ptx::grow_registers<Consumers::registers>();
@@ -67,7 +108,6 @@ struct roles {
         }
     }
 
-private:
     // Every thread starts with an even share of the register file. With one consumer that is the most it can have.
     static constexpr int share = 65536 / threads / 8 * 8;
     static constexpr bool reallocates = consumer_count > 1 && Consumers::registers > share;

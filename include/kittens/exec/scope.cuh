@@ -7,9 +7,11 @@ namespace kittens {
 
 namespace detail {
 
-// The sixteen hardware barriers: 0 for the block, then one per warpgroup, the turnstile's, and the user's.
+// The sixteen hardware barriers: 0 for the block, then one per warpgroup, the turnstile's, the relay's, and the user's.
+// Only teams with roles have the middle two, and they have at most five warpgroups.
 inline constexpr int first_warpgroup_barrier = 1;
-inline constexpr int first_turnstile_barrier = 9;
+inline constexpr int first_turnstile_barrier = 6;
+inline constexpr int first_relay_barrier = 10;
 inline constexpr int first_user_barrier = 13;
 inline constexpr int hardware_barriers = 16;
 

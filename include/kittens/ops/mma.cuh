@@ -44,7 +44,9 @@ KITTENS_DEVICE uint64_t descriptor_at(View view, int row, int col) {
     static_assert(!MnMajor || sizeof(typename View::value_type) == 2,
                   "kittens: WGMMA reads FP8 only along K; store a as [M, K] and pass transposed(b) stored as [N, K]");
     using layout = typename View::layout;
-    return layout::advanced(layout::template descriptor<MnMajor>(view.start), View::offset(row, col));
+    constexpr uint64_t wanted = layout::template descriptor<MnMajor>(0), held = layout::template descriptor<false>(0);
+    const uint32_t low = view.descriptor + static_cast<uint32_t>(wanted - held);
+    return layout::advanced(wanted >> 32 << 32 | low, View::offset(row, col));
 }
 
 /// A warp's operand in registers, with K along its rows.
@@ -138,6 +140,21 @@ KITTENS_DEVICE void wait(in_flight<Result, RegisterOperand> product, KITTENS_CAL
     detail::ptx::wgmma_wait<Newer>();
     detail::pin(*product.result);
     if constexpr (!std::is_void_v<RegisterOperand>) detail::pin(*product.operand);
+}
+
+/// Finishes computing `values` (register tiles and views of shared tiles) here, and lets the compiler move nothing
+/// across this point. Before a `wait`, it keeps the next product's set-up in the shadow of the running one.
+template <class... Values>
+KITTENS_DEVICE void schedule_fence(Values&... values) {
+    [[maybe_unused]] const auto finish = [](auto& value) {
+        if constexpr (requires { value.descriptor; }) {
+            detail::ptx::pin(value.descriptor);
+        } else {
+            detail::pin(static_cast<const std::remove_reference_t<decltype(value)>&>(value));
+        }
+    };
+    (finish(values), ...);
+    detail::ptx::schedule_fence();
 }
 
 /// A warp's product, done on return. Either operand is in registers or shared memory; N is a multiple of 16.

@@ -109,6 +109,7 @@ public:
             } else {
                 if (detail::lane() < blocks) ring_->empty(index_).template arrive<false>(peer{detail::lane()}, where);
             }
+            detail::ptx::sync_warp();  // or the compiler takes the caller's loop for divergent
         }
 
         template <size_t Index>

@@ -91,7 +91,7 @@ public:
 
 private:
     friend detail::work_list<ramp_schedule>;
-    static constexpr int single_waves = 4;
+    static constexpr int single_waves = 2;  // more would even out no better, and read each row's inputs again
 
     struct cursor {
         int item;

@@ -45,6 +45,9 @@ KITTENS_DEVICE void shrink_registers() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
+/// A one-cycle event for the performance monitor, which ptxas moves no instruction across.
+KITTENS_DEVICE void schedule_fence() { asm volatile("pmevent 0;" ::: "memory"); }
+
 KITTENS_DEVICE void wait_for_prior_grid() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 KITTENS_DEVICE void launch_dependents() { asm volatile("griddepcontrol.launch_dependents;"); }
 

@@ -14,6 +14,8 @@ KITTENS_DEVICE void wgmma_wait() {
 
 /// Emits nothing; stops the compiler from moving the register's accesses, or ending its life, across this point.
 KITTENS_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
+KITTENS_DEVICE void pin(const float& value) { asm volatile("" ::"f"(value) : "memory"); }
+KITTENS_DEVICE void pin(uint32_t& value) { asm volatile("" : "+r"(value)::"memory"); }
 KITTENS_DEVICE void pin(const uint32_t& value) { asm volatile("" ::"r"(value) : "memory"); }
 
 /// Only 16-bit operands in shared memory have a transpose flag.

@@ -69,6 +69,7 @@ template <int Registers>
 void shrink_registers() {}
 
 // A launch has ended before the next begins.
+inline void schedule_fence() {}
 inline void wait_for_prior_grid() {}
 inline void launch_dependents() {}
 
@@ -210,7 +211,7 @@ void wgmma_wait() {
     sim::exchange(sim::wgmma_wait, Pending);
 }
 
-inline void pin(float& /*value*/) {}
+inline void pin(const float& /*value*/) {}
 inline void pin(const uint32_t& /*value*/) {}
 
 template <int N>

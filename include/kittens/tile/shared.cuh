@@ -18,6 +18,8 @@ struct shared_view {
     static constexpr bool is_transposed = Transposed;
 
     uint32_t start;
+    /// The low word of the K-major descriptor. It is kept beside `start` so that it can be worked out ahead of use.
+    uint32_t descriptor = static_cast<uint32_t>(Layout::template descriptor<false>(start));
 
     static KITTENS_HOST_DEVICE constexpr uint32_t offset(int row, int col) {
         return Transposed ? Layout::offset(col, row * sizeof(T)) : Layout::offset(row, col * sizeof(T));
@@ -98,7 +100,7 @@ template <detail::shared_matrix Tile>
 KITTENS_DEVICE auto transposed(const Tile& tile) {
     using whole = detail::view_of<Tile>;
     return detail::shared_view<typename Tile::value_type, Tile::cols, Tile::rows, typename Tile::layout,
-                               !whole::is_transposed>{tile.view().start};
+                               !whole::is_transposed>{tile.view().start, tile.view().descriptor};
 }
 
 /// A view of one piece of the tile, when that is cut into pieces of Rows by Cols. `piece` counts pieces.
@@ -119,8 +121,9 @@ KITTENS_DEVICE auto subtile(const Tile& tile, position piece, KITTENS_CALLER) {
             "it must count pieces inside the tile", where);
     require(static_cast<unsigned>(piece.col) < Tile::cols / Cols, "the sub-tile's column", piece.col,
             "it must count pieces inside the tile", where);
+    const uint32_t offset = whole::offset(piece.row * Rows, piece.col * Cols);
     return detail::shared_view<value_type, Rows, Cols, typename Tile::layout, whole::is_transposed>{
-        tile.view().start + whole::offset(piece.row * Rows, piece.col * Cols)};
+        tile.view().start + offset, tile.view().descriptor + offset / 16};
 }
 
 }  // namespace kittens

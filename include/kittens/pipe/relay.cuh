@@ -1,0 +1,134 @@
+// An outbox whose stores are issued by couriers, so that a consumer only converts and stages its results.
+#pragma once
+
+#include <kittens/exec/roles.cuh>
+#include <kittens/ops/convert.cuh>
+#include <kittens/ops/copy_registers.cuh>
+#include <kittens/ops/copy_shared.cuh>
+#include <kittens/ops/tma.cuh>
+
+namespace kittens {
+
+/// A member of a kernel's shared storage, at most one to a kernel. Each consumer has a buffer for Cols columns of its
+/// 64 rows. Consumers `send` tiles, and their couriers `deliver` the same tiles in the same order.
+template <class Team, element T, int Cols>
+class relay {
+    static_assert(Team::consumer_count <= 3, "kittens: a relay serves 1 to 3 consumers; use an outbox for more");
+
+    /// The two hardware barriers between a consumer and its courier, on which nobody spins.
+    struct handover {
+        int consumer;
+
+        KITTENS_DEVICE int filled() const { return detail::first_relay_barrier + consumer; }
+        // Those of the producer warpgroup, of a fourth consumer and of its turn, none of which is in use.
+        KITTENS_DEVICE int emptied() const { return detail::first_warpgroup_barrier + 4 * consumer; }
+
+        static KITTENS_DEVICE void wait(int barrier, detail::site where) {
+            detail::check::before_named_barrier(barrier, 5, true, where);
+            detail::ptx::barrier_sync(barrier, 5 * 32);
+        }
+        static KITTENS_DEVICE void signal(int barrier, detail::site where) {
+            detail::check::before_named_barrier(barrier, 5, false, where);
+            detail::ptx::barrier_arrive(barrier, 5 * 32);
+        }
+    };
+
+public:
+    /// The tile type to make the destination's tensor map for.
+    using tile = shared_tile<T, 64, Cols>;
+
+    class sender {
+    public:
+        sender(const sender&) = delete;
+        sender& operator=(const sender&) = delete;
+
+        /// Takes the courier's last signal, so that no barrier is left half counted.
+        KITTENS_DEVICE ~sender() { handover::wait(link_.emptied(), opened_); }
+
+        /// Converts the tile to T and hands it over, Cols columns at a time.
+        template <class From, int Width>
+        KITTENS_DEVICE void send(const reg_tile<From, 64, Width>& values, KITTENS_CALLER) {
+            KITTENS_UNROLL
+            for (int piece = 0; piece < pieces<Width>(); ++piece) {
+                const auto converted = convert<T>(scope_, columns<Cols>(values, piece));
+                handover::wait(link_.emptied(), where);
+                store(scope_, buffer_, converted, where);
+                handover::signal(link_.filled(), where);
+            }
+        }
+
+    private:
+        friend relay;
+        KITTENS_DEVICE sender(tile& buffer, warpgroup scope, detail::site opened)
+            : buffer_(buffer), scope_(scope), link_{scope.index()}, opened_(opened) {}
+
+        tile& buffer_;
+        warpgroup scope_;
+        handover link_;
+        detail::site opened_;
+    };
+
+    class deliverer {
+    public:
+        deliverer(const deliverer&) = delete;
+        deliverer& operator=(const deliverer&) = delete;
+
+        /// Writes the next tile, which has Width columns, with its first element at `map.at(...)`.
+        template <int Width = Cols, class MapTile, int Rank>
+        KITTENS_DEVICE void deliver(detail::tensor_place<MapTile, Rank> to) {
+            for_each_piece<Width>(to.where, [&](int /*first_col*/) {
+                detail::ptx::fence_async_proxy();
+                elect(warp_, [&](const issuer& me) {
+                    tma::store(me, to, buffer_);
+                    tma::wait_for_reads(me, to.where);
+                });
+                to.innermost_first[0] += Cols;
+            });
+        }
+
+        /// The same with ordinary stores, which are slower but take any strides.
+        template <int Width = Cols>
+        KITTENS_DEVICE void deliver(const global_view<T, 2>& to, KITTENS_CALLER) {
+            for_each_piece<Width>(where, [&](int first_col) { store(warp_, to.at({0, first_col}), buffer_, where); });
+        }
+
+    private:
+        friend relay;
+        KITTENS_DEVICE deliverer(tile& buffer, courier me, detail::site where)
+            : buffer_(buffer), warp_(me.my_warp()), link_{me.consumer()} {
+            handover::signal(link_.emptied(), where);
+        }
+
+        template <int Width, class Write>
+        KITTENS_DEVICE void for_each_piece(detail::site where, Write&& write) {
+            KITTENS_ROLLED
+            for (int piece = 0; piece < pieces<Width>(); ++piece) {
+                handover::wait(link_.filled(), where);
+                write(piece * Cols);
+                sync(warp_, where);
+                handover::signal(link_.emptied(), where);
+            }
+        }
+
+        tile& buffer_;
+        warp warp_;
+        handover link_;
+    };
+
+    /// Each consumer, and each courier, opens its end once.
+    KITTENS_DEVICE sender open(warpgroup consumer, KITTENS_CALLER) {
+        return sender(buffers_[consumer.index()], consumer, where);
+    }
+    KITTENS_DEVICE deliverer open(courier me, KITTENS_CALLER) { return deliverer(buffers_[me.consumer()], me, where); }
+
+private:
+    template <int Width>
+    static KITTENS_DEVICE constexpr int pieces() {
+        static_assert(Width % Cols == 0, "kittens: make the relay's Cols divide the columns of the tile sent");
+        return Width / Cols;
+    }
+
+    tile buffers_[Team::consumer_count];
+};
+
+}  // namespace kittens
