@@ -1,0 +1,107 @@
+// Argument checks that the host calls share. Each message names the argument, its value and the rule.
+#pragma once
+
+#include <kernels/tensor.cuh>
+#include <kittens/host/launch.cuh>
+#include <kittens/host/tensor_map.cuh>
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdlib>
+#include <iterator>
+
+namespace kittens::detail {
+
+/// The most tiles in one call; the schedules count them in ints.
+inline constexpr int64_t max_tiles = int64_t{1} << 30;
+
+inline const char* name_of(dtype type) {
+    constexpr const char* names[] = {"not given", "fp32", "bf16", "fp16", "e4m3", "e5m2"};
+    const auto index = static_cast<size_t>(type);
+    return index < std::size(names) ? names[index] : "unknown";
+}
+
+/// Gives the tensor its static type. `axes` is how a message shows the expected shape, such as "[M, K]".
+template <class T, int Rank>
+status view_as(const char* name, const tensor& from, const char* axes, global_view<T, Rank>& view) {
+    constexpr dtype wanted = dtype_of<std::remove_const_t<T>>;
+    if (from.type != wanted) {
+        return {status_code::invalid_argument, "%s: the type is %s; it must be %s", name, name_of(from.type),
+                name_of(wanted)};
+    }
+    if (from.rank != Rank) {
+        return {status_code::invalid_argument, "%s: the rank is %d; it must be %d, %s", name, from.rank, Rank, axes};
+    }
+    view.data = static_cast<T*>(from.data);
+    std::copy_n(from.extents, Rank, view.extents);
+    std::copy_n(from.strides, Rank, view.strides);
+    return check_view(name, view);
+}
+
+inline status check_extent(const char* name, const char* axis, int64_t extent, int64_t wanted, const char* reason) {
+    if (extent == wanted) return {};
+    return {status_code::invalid_argument,
+            "%s: %s is %" PRId64 "; it must be %" PRId64 ", %s",
+            name,
+            axis,
+            extent,
+            wanted,
+            reason};
+}
+
+inline status check_at_most(const char* name, const char* what, int64_t value, int64_t limit) {
+    if (value <= limit) return {};
+    return {status_code::invalid_argument, "%s: %s is %" PRId64 "; the limit is %" PRId64, name, what, value, limit};
+}
+
+/// Fails if two elements of an output could share an address: each axis must step over all the shorter-strided ones.
+template <class T, int Rank>
+status check_no_overlap(const char* name, const global_view<T, Rank>& view) {
+    if (view.empty()) return {};
+    for (int axis = 0; axis < Rank; ++axis) {
+        const double step = std::abs(static_cast<double>(view.strides[axis]));
+        double span = 1;
+        for (int inner = 0; inner < Rank; ++inner) {
+            const double inner_step = std::abs(static_cast<double>(view.strides[inner]));
+            if (inner != axis && inner_step <= step) span += inner_step * static_cast<double>(view.extents[inner] - 1);
+        }
+        if (view.extents[axis] > 1 && step < span) {
+            return {status_code::invalid_argument,
+                    "%s: axis %d has stride %" PRId64 "; an output's elements must not overlap, which takes %.0f",
+                    name,
+                    axis,
+                    view.strides[axis],
+                    span};
+        }
+    }
+    return {};
+}
+
+/// Where a call runs.
+struct placement {
+    cudaStream_t stream = nullptr;
+    int sms = 0;
+    /// The next kernel may start early only if this one fills the GPU; it would wait on the SMs that were left free.
+    bool fills_gpu = true;
+
+    launch_options of(int blocks) const { return {.blocks = {blocks}, .stream = stream, .dependent = true}; }
+};
+
+inline status place(const call_options& options, placement& result) {
+    if (options.max_sms < 0) {
+        return {status_code::invalid_argument, "max_sms: it is %d; it must be positive, or 0 for all", options.max_sms};
+    }
+    int sms = 0;
+    KITTENS_TRY(count_sms(sms));
+    const bool fills_gpu = options.max_sms == 0 || options.max_sms >= sms;
+    result = {options.stream, fills_gpu ? sms : options.max_sms, fills_gpu};
+    return {};
+}
+
+inline status check_cluster_fits(int cluster_size, const placement& where) {
+    if (where.sms >= cluster_size) return {};
+    return {status_code::invalid_argument, "max_sms: it is %d; this configuration's clusters need %d", where.sms,
+            cluster_size};
+}
+
+}  // namespace kittens::detail

@@ -1,0 +1,42 @@
+// Sets a whole tensor to one value: the result of a sum over nothing, for which TMA has no tensor to read.
+#pragma once
+
+#include <kernels/common/checks.cuh>
+#include <kittens/base/math.cuh>
+
+namespace kittens::detail {
+
+template <class T, int Rank>
+struct fill_kernel {
+    using team = warps<16>;
+    struct shared {};
+
+    global_view<T, Rank> target;
+    int64_t count;
+    float value;
+
+    KITTENS_DEVICE void operator()(shared& /*memory*/) const {
+        const block me = this_block();
+        const int64_t step = int64_t{me.grid().x} * team::threads;
+        for (int64_t flat = int64_t{me.index().x} * team::threads + me.thread(); flat < count; flat += step) {
+            int64_t index[Rank], rest = flat;
+            KITTENS_UNROLL
+            for (int axis = Rank - 1; axis >= 0; --axis) {
+                index[axis] = rest % target.extents[axis];
+                rest /= target.extents[axis];
+            }
+            target.data[target.offset(index)] = T(value);
+        }
+    }
+};
+
+template <class T, int Rank>
+status fill_tensor(const global_view<T, Rank>& target, float value, const placement& where) {
+    using kernel = fill_kernel<T, Rank>;
+    int64_t count = 1;
+    for (const int64_t extent : target.extents) count *= extent;
+    const int64_t blocks = clamp(ceil_div(count, kernel::team::threads), 0, where.sms);
+    return launch(kernel{target, count, value}, where.of(static_cast<int>(blocks)));
+}
+
+}  // namespace kittens::detail
