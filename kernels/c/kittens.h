@@ -1,0 +1,63 @@
+/* The kernels' C interface. The arguments mean what they do in the C++ calls.
+ *
+ * Zero an argument struct, set `size` to its sizeof, then fill it in. Later releases only add fields at the end, whose
+ * zero is the earlier behaviour. Each call returns KITTENS_OK, or a code that kittens_last_error() explains. */
+#ifndef KITTENS_C_KITTENS_H
+#define KITTENS_C_KITTENS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    KITTENS_OK = 0,
+    KITTENS_INVALID_ARGUMENT = 1,
+    KITTENS_NO_DEVICE = 2,
+    KITTENS_CUDA_ERROR = 3,
+    KITTENS_KERNEL_FAULT = 4
+};
+
+enum { KITTENS_NONE = 0, KITTENS_FP32 = 1, KITTENS_BF16 = 2, KITTENS_FP16 = 3, KITTENS_E4M3 = 4, KITTENS_E5M2 = 5 };
+
+/* Outermost axis first, strides in elements. All zeros means "not given". */
+typedef struct {
+    void* data;
+    int32_t type;
+    int32_t rank;
+    int64_t extents[5];
+    int64_t strides[5];
+} kittens_tensor;
+
+typedef struct {
+    size_t size;
+    void* stream;
+    int64_t max_sms;
+    kittens_tensor a, b, d, a_scale, b_scale;
+} kittens_gemm_arguments;
+
+typedef struct {
+    size_t size;
+    void* stream;
+    int64_t max_sms;
+    kittens_tensor q, k, v, o, lse;
+    int32_t causal;
+    float scale; /* 0 means 1 / sqrt(D) */
+} kittens_attention_arguments;
+
+int kittens_gemm(const kittens_gemm_arguments* arguments);
+int kittens_attention(const kittens_attention_arguments* arguments);
+
+/* Waits for the stream; fails with the report of any kernel that failed. */
+int kittens_synchronize(void* stream);
+
+/* The message of the calling thread's last call, which is empty if that succeeded. */
+const char* kittens_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
