@@ -33,6 +33,13 @@ TEST(TensorMapRefusal, NamesAStrideOutOfRange) {
     EXPECT_TRUE(succeeded(check_tma_layout("k", global_view<bf16, 2>{unread, {2, 8}, {(int64_t{1} << 39) - 8, 1}})));
 }
 
+// On an H100, a store to such a tensor also writes the padding up to the next multiple of 16 bytes.
+TEST(TensorMapRefusal, NamesAWritableRowThatIsNotAMultipleOfSixteenBytes) {
+    EXPECT_TRUE(
+        refused(make_map<2>({unread, {2, 13}, {16, 1}}), "k: a row is 26 bytes; TMA can write only a multiple of 16"));
+    EXPECT_TRUE(succeeded(check_tma_layout("k", global_view<const bf16, 2>{unread, {2, 13}, {16, 1}})));
+}
+
 TEST(TensorMapRefusal, NamesALastAxisThatIsNotContiguous) {
     EXPECT_TRUE(refused(make_map<2>({unread, {8, 8}, {1, 8}}), "k: the last axis has stride 8; TMA needs 1"));
 }

@@ -37,7 +37,8 @@ struct load_box {
 template <class Tile, int Rank, class T>
 matrix loaded_box(const global_view<T, Rank>& tensor, corner_of<Rank> corner, cache_hint hint = cache_hint::normal) {
     const device_matrix<T> out(Tile::rows, Tile::cols);
-    EXPECT_TRUE(runs(load_box<Tile, Rank>{map_for<Tile>(tensor), corner, hint, out.view()}));
+    EXPECT_TRUE(
+        runs(load_box<Tile, Rank>{map_for<Tile>(global_view<const T, Rank>(tensor)), corner, hint, out.view()}));
     return out.download();
 }
 
@@ -88,6 +89,7 @@ void check_boxes(int missing_cols = 0, cache_hint hint = cache_hint::normal) {
         SCOPED_TRACE(testing::Message() << "at (" << at.row << ", " << at.col << ")");
         const corner_of<2> corner{{at.row, at.col}};
         EXPECT_TRUE(same(loaded_box<Tile>(source.view(), corner, hint), window_of(values, at, Tile::rows, Tile::cols)));
+        if (missing_cols > 0) continue;  // no map may write such rows
         const stored target(rows, cols, padded);
         write_tile<Tile>(target.view(), corner, tile, hint);
         EXPECT_TRUE(same(target.download(), window_of(tile, {-at.row, -at.col}, rows, cols, not_written)));
@@ -110,7 +112,7 @@ TEST_F(Tma, MovesEveryElementType) {
     check_boxes<shared_tile<e5m2, 8, 48>>();
 }
 
-TEST_F(Tma, ClipsARowThatIsNotAMultipleOfSixteenBytes) {
+TEST_F(Tma, LoadsARowThatIsNotAMultipleOfSixteenBytes) {
     check_boxes<bf16_box>(3);
     check_boxes<shared_tile<float, 8, 64>>(1);
     check_boxes<shared_tile<e5m2, 8, 48>>(7);

@@ -33,7 +33,7 @@ status check_view(const char* name, const global_view<T, Rank>& view) {
     return detail::driver::check_pointer(name, data);
 }
 
-/// Fails, calling the view `name`, unless TMA can address its layout. It needs no GPU.
+/// Fails, calling the view `name`, unless TMA can read its layout and, if T is not const, write it. It needs no GPU.
 template <class T, int Rank>
 status check_tma_layout(const char* name, const global_view<T, Rank>& view) {
     if (reinterpret_cast<uintptr_t>(view.data) % 16 != 0) {
@@ -55,6 +55,11 @@ status check_tma_layout(const char* name, const global_view<T, Rank>& view) {
                 axis == Rank - 2 ? "row" : "an outer",
                 static_cast<double>(stride) * size,
                 in_range ? "a multiple of 16" : "0 to 2^40 - 16"};
+    }
+    // A store writes all of the 16 bytes in which a row ends.
+    if (!std::is_const_v<T> && view.extents[Rank - 1] * size % 16 != 0) {
+        return {status_code::invalid_argument, "%s: a row is %lld bytes; TMA can write only a multiple of 16", name,
+                static_cast<long long>(view.extents[Rank - 1] * size)};
     }
     return {};
 }

@@ -67,6 +67,9 @@ KITTENS_SIM_CALL tensor_description checked_tensor(const CUtensorMap* map, int r
         fail(me, fault,
              phrase().add("the corner's last coordinate is %d; TMA needs a multiple of 16 bytes", corner[0]));
     }
+    if (direction == box_direction::store && tensor.extents[0] * tensor.element_bytes % 16 != 0) {
+        fail(me, fault, phrase().add("a store writes past the end of rows that are not a multiple of 16 bytes"));
+    }
     for (int axis = 0; axis < rank && direction == box_direction::store; ++axis) {
         if (corner[axis] < 0)
             fail(me, fault, phrase().add("a store's corner has the negative coordinate %d", corner[axis]));
