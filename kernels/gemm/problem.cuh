@@ -25,7 +25,7 @@ inline status check_gemm(const gemm_arguments& arguments, const call_options& op
     const int m = problem.m = static_cast<int>(problem.a.extents[0]);
     const int n = problem.n = static_cast<int>(problem.b.extents[0]);
     const int k = problem.k = static_cast<int>(problem.a.extents[1]);
-    const int n_blocks = ceil_div(n, gemm_scale_block), k_blocks = ceil_div(k, gemm_scale_block);
+    const int n_blocks = ceil_div(n, scale_block), k_blocks = ceil_div(k, scale_block);
     KITTENS_TRY(check_extent("b", "K", problem.b.extents[1], k, "as in a"));
     KITTENS_TRY(check_extent("d", "M", problem.d.extents[0], m, "as in a"));
     KITTENS_TRY(check_extent("d", "N", problem.d.extents[1], n, "as in b"));

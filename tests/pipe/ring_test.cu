@@ -22,20 +22,32 @@ struct sum_stages {
     global_view<float, 2> scales, out;
     int trips;
 
-    KITTENS_DEVICE auto scales_of(int trip) const {
-        const int block = this_block().index().x;
+    /// Trips take turns at the two sizes of piece.
+    KITTENS_DEVICE void gather_scales([[maybe_unused]] warp loader, [[maybe_unused]] shared& s) const {
         if constexpr (gathers) {
-            return [first = scales.at({block, 64 * trip}).data](int index) { return first + index; };
-        } else {
-            return scale_map.at({block, 64 * trip});
+            auto in = s.in.open_gatherer(loader);
+            for (int trip = 0; trip < trips; ++trip) {
+                const float* const first = scales.at({this_block().index().x, 64 * trip}).data;
+                if (trip % 2 == 0) {
+                    in.push([&](int index) { return first + index; });
+                } else {
+                    in.push([&](int index) { return reinterpret_cast<const float4*>(first) + index; });
+                }
+            }
         }
     }
 
     KITTENS_DEVICE void operator()(shared& s) const {
         team::run(
-            [&](const std::conditional_t<gathers, warp, issuer>& me) {
+            [&](const issuer& me) {
                 auto in = s.in.open_writer(me);
-                for (int trip = 0; trip < trips; ++trip) in.push(tiles.at({0, 16 * trip}), scales_of(trip));
+                for (int trip = 0; trip < trips; ++trip) {
+                    if constexpr (gathers) {
+                        in.push(tiles.at({0, 16 * trip}));
+                    } else {
+                        in.push(tiles.at({0, 16 * trip}), scale_map.at({this_block().index().x, 64 * trip}));
+                    }
+                }
             },
             [&](warpgroup consumer) {
                 auto in = s.in.open_reader(consumer);
@@ -51,7 +63,8 @@ struct sum_stages {
                     map(sum, add_scaled, sum, tile, scale);
                 }
                 store(consumer, out.at({64 * this_block().index().x, 16 * consumer.index()}), sum);
-            });
+            },
+            [&](warp loader) { gather_scales(loader, s); });
     }
 };
 

@@ -222,11 +222,15 @@ struct long_lived {
     int steps;
 
     KITTENS_DEVICE void operator()(shared& s) const {
-        const auto produce = [&](warp loader) {
-            auto writer = s.in.open_writer(loader);
-            for (int step = 0; step < steps; ++step) writer.push(in.at({0, 0}), [&](int /*index*/) { return scale; });
+        const auto produce = [&](const issuer& me) {
+            auto writer = s.in.open_writer(me);
+            for (int step = 0; step < steps; ++step) writer.push(in.at({0, 0}));
         };
-        team::run(produce, [&](warpgroup wg) {
+        const auto gather = [&](warp loader) {
+            auto gatherer = s.in.open_gatherer(loader);
+            for (int step = 0; step < steps; ++step) gatherer.push([&](int /*index*/) { return scale; });
+        };
+        const auto consume = [&](warpgroup wg) {
             auto reader = s.in.open_reader(wg);
             auto sender = s.out.open(wg);
             reg_tile<float, 64, 64> sums;
@@ -236,7 +240,8 @@ struct long_lived {
                 stage.release();
                 sender.send(out.at({0, 0}), sums);
             }
-        });
+        };
+        team::run(produce, consume, gather);
     }
 };
 

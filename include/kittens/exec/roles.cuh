@@ -61,25 +61,31 @@ struct roles {
 
     /// Runs `produce` in the producer and `consume(warpgroup)` in each consumer. What `produce` takes decides who
     /// runs it: one elected thread (`const issuer&`), one `warp`, or the whole `warpgroup`.
-    template <class Produce, class Consume>
-    static KITTENS_DEVICE void run(Produce&& produce, Consume&& consume) {
-        split([&](warpgroup group) { run_producer(group, produce); }, consume);
-    }
-
-    /// Also runs `deliver(courier)` in one spare producer warp for each consumer, to empty a `relay`.
-    template <class Produce, class Consume, class Deliver>
-    static KITTENS_DEVICE void run(Produce&& produce, Consume&& consume, Deliver&& deliver) {
-        static_assert(std::is_invocable_v<Produce, const issuer&> || std::is_invocable_v<Produce, warp>,
-                      "kittens: couriers are producer warps, so make the producer take `const issuer&` or `warp`");
-        const auto produce_or_deliver = [&](warpgroup group) {
-            const int consumer = detail::warp_in(group) - 1;
-            if (consumer < 0) {
+    ///
+    /// `helpers` run in the producer's three spare warps: one that takes a `courier` in a warp for each consumer, and
+    /// one that takes a `warp` in a single one.
+    template <class Produce, class Consume, class... Helpers>
+    static KITTENS_DEVICE void run(Produce&& produce, Consume&& consume, Helpers&&... helpers) {
+        static_assert(sizeof...(Helpers) == 0 || std::is_invocable_v<Produce, const issuer&> ||
+                          std::is_invocable_v<Produce, warp>,
+                      "kittens: helpers are producer warps, so make the producer take `const issuer&` or `warp`");
+        static_assert((warps_of<Helpers> + ... + 0) <= 3,
+                      "kittens: the producer has three spare warps, and couriers take one for each consumer; use "
+                      "fewer helpers or consumers");
+        const warpgroup group = this_warpgroup();
+        if (group.index() == 0) {
+            detail::check::enter_role(detail::check::role::producer, 0);
+            if constexpr (reallocates) detail::ptx::shrink_registers<Producer::registers>();
+            if (sizeof...(Helpers) == 0 || detail::warp_in(group) == 0) {
                 run_producer(group, produce);
-            } else if (consumer < consumer_count) {
-                deliver(detail::make::a<courier>(group.my_warp(), consumer));
+            } else {
+                run_helper(group.my_warp(), detail::warp_in(group) - 1, helpers...);
             }
-        };
-        split(produce_or_deliver, consume);
+        } else {
+            detail::check::enter_role(detail::check::role::consumer, group.index() - 1);
+            if constexpr (reallocates) detail::ptx::grow_registers<Consumers::registers>();
+            consume(detail::make::a<warpgroup>(group.my_warp(), group.index() - 1));
+        }
     }
 
 private:
@@ -94,17 +100,18 @@ private:
         }
     }
 
-    template <class Produce, class Consume>
-    static KITTENS_DEVICE void split(Produce&& produce, Consume& consume) {
-        const warpgroup group = this_warpgroup();
-        if (group.index() == 0) {
-            detail::check::enter_role(detail::check::role::producer, 0);
-            if constexpr (reallocates) detail::ptx::shrink_registers<Producer::registers>();
-            produce(group);
+    template <class Helper>
+    static constexpr int warps_of = std::is_invocable_v<Helper, courier> ? consumer_count : 1;
+
+    static KITTENS_DEVICE void run_helper(warp /*mine*/, int /*spare*/) {}
+    template <class Helper, class... Rest>
+    static KITTENS_DEVICE void run_helper(warp mine, int spare, Helper& helper, Rest&... rest) {
+        if (spare >= warps_of<Helper>) {
+            run_helper(mine, spare - warps_of<Helper>, rest...);
+        } else if constexpr (std::is_invocable_v<Helper, courier>) {
+            helper(detail::make::a<courier>(mine, spare));
         } else {
-            detail::check::enter_role(detail::check::role::consumer, group.index() - 1);
-            if constexpr (reallocates) detail::ptx::grow_registers<Consumers::registers>();
-            consume(detail::make::a<warpgroup>(group.my_warp(), group.index() - 1));
+            helper(mine);
         }
     }
 

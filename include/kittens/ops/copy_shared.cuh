@@ -42,18 +42,20 @@ KITTENS_DEVICE void load_async(Scope scope, const Shared& to, const global_view<
     });
 }
 
-/// Starts to gather a vector of 4-byte elements: element i comes from the global address `source(i)`.
-template <detail::thread_scope Scope, class T, int Size, class Source>
-requires std::is_invocable_r_v<const T*, Source, int> KITTENS_DEVICE void load_async(Scope scope,
-                                                                                     shared_vector<T, Size>& to,
-                                                                                     const Source& source,
-                                                                                     KITTENS_CALLER) {
-    static_assert(sizeof(T) == 4, "kittens: gather 4-byte elements; load narrower ones through a register vector");
+/// Starts to gather a vector in pieces of 4 or 16 bytes: piece i is what the global pointer `source(i)` points to.
+template <detail::thread_scope Scope, class T, int Size, class Source,
+          class Piece = std::remove_pointer_t<std::invoke_result_t<Source, int>>>
+KITTENS_DEVICE void load_async(Scope scope, shared_vector<T, Size>& to, const Source& source, KITTENS_CALLER) {
+    constexpr int bytes = sizeof(Piece), pieces = shared_vector<T, Size>::bytes / bytes;
+    static_assert((bytes == 4 || bytes == 16) && pieces * bytes == shared_vector<T, Size>::bytes,
+                  "kittens: gather 4-byte elements, or 16-byte pieces that divide the vector; load narrower ones "
+                  "through a register vector");
     detail::check::at(where);
     KITTENS_UNROLL
-    for (int first = 0; first < Size; first += scope.threads()) {
+    for (int first = 0; first < pieces; first += scope.threads()) {
         const int index = first + scope.thread();
-        if (index < Size) detail::ptx::copy_async<4>(detail::ptx::shared_address(&to) + 4 * index, source(index), 4);
+        const uint32_t address = detail::ptx::shared_address(&to) + bytes * index;
+        if (index < pieces) detail::ptx::copy_async<bytes>(address, source(index), bytes);
     }
 }
 

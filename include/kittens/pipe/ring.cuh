@@ -10,7 +10,7 @@ namespace kittens {
 template <class Tile>
 struct multicast {};
 
-/// A slot for a shared vector that a producer warp gathers with cp.async, from any addresses.
+/// A slot for a shared vector that a spare producer warp gathers with cp.async, from any addresses.
 template <class Vector>
 struct gathered {};
 
@@ -78,7 +78,9 @@ class ring {
 
     template <detail::fill_by Fill>
     static constexpr bool has = ((detail::slot_traits<Slots>::fill == Fill) || ...);
-    static constexpr bool gathers = has<detail::fill_by::gather>;
+    static constexpr size_t gathered_slots =
+        ((detail::slot_traits<Slots>::fill == detail::fill_by::gather ? 1 : 0) + ...);
+    static constexpr int fillers = (gathered_slots > 0 ? 1 : 0) + (gathered_slots < sizeof...(Slots) ? 1 : 0);
     static constexpr int blocks = has<detail::fill_by::multicast> ? Readers::cluster_size : 1;
     static constexpr int tma_bytes =
         ((detail::slot_traits<Slots>::fill == detail::fill_by::gather ? 0 : detail::slot_traits<Slots>::tile::bytes) +
@@ -88,7 +90,7 @@ public:
     /// Reports call it by `name`, a string literal.
     KITTENS_DEVICE ring(const char* name = "") {  // NOLINT(google-explicit-constructor)
         for (int index = 0; index < Stages; ++index) {
-            full(index).init(1, {name, detail::check::barrier_use::ring_full, index});
+            full(index).init(fillers, {name, detail::check::barrier_use::ring_full, index});
             empty(index).init(Readers::consumer_warps * blocks, {name, detail::check::barrier_use::ring_empty, index});
         }
     }
@@ -144,50 +146,47 @@ public:
         detail::ring_cursor<Stages> next_;
     };
 
-    class writer {
+private:
+    /// What the two filling ends share. One thread's loop cannot do both jobs as fast as a GEMM empties the ring.
+    template <bool Gathers>
+    class filler {
     public:
-        writer(const writer&) = delete;
-        writer& operator=(const writer&) = delete;
+        filler(const filler&) = delete;
+        filler& operator=(const filler&) = delete;
 
         /// Waits for every release, so that the block outlives its loads and its peers' arrivals.
-        KITTENS_DEVICE ~writer() {
+        KITTENS_DEVICE ~filler() {
             for (int left = Stages; left > 0; --left, next_.advance()) wait_until_free(opened_);
         }
 
-        /// Waits for a free stage and starts to fill it. Each slot takes `map.at(...)`, or if it is `gathered`, a
-        /// function from an index to a global address.
+        /// Waits for a free stage and starts to fill this end's slots, in order. A writer takes `map.at(...)` for each;
+        /// a gatherer takes a function from an index to a global address.
         template <class... Sources>
         KITTENS_DEVICE void push(const Sources&... sources) {
-            static_assert(sizeof...(Sources) == sizeof...(Slots), "kittens: give push one source for each slot");
-            if constexpr (sizeof...(Sources) == sizeof...(Slots))
-                push_all(std::index_sequence_for<Slots...>{}, sources...);
-        }
-
-    private:
-        friend ring;
-        KITTENS_DEVICE writer(ring& owner, detail::site opened) : ring_(owner), opened_(opened) {}
-
-        KITTENS_DEVICE void wait_until_free(detail::site where) {
-            ring_.empty(next_.stage).wait(next_.parity ^ 1, where);
-        }
-
-        template <size_t... Index, class... Sources>
-        KITTENS_DEVICE void push_all(std::index_sequence<Index...> /*slots*/, const Sources&... sources) {
+            constexpr size_t slots = Gathers ? gathered_slots : sizeof...(Slots) - gathered_slots;
+            static_assert(sizeof...(Sources) == slots, "kittens: give push one source for each slot");
             detail::site where = opened_;
             (take_site(where, sources), ...);
             const detail::mbarrier landed = ring_.full(next_.stage);
             wait_until_free(where);
-            if constexpr (gathers) {
-                (gather<Slots>(detail::slot_at<Index>(ring_.storage_, next_.stage), sources, where), ...);
+            if constexpr (!Gathers) landed.expect(tma_bytes, where);
+            if constexpr (sizeof...(Sources) == slots) fill_from<0>(landed, sources...);
+            if constexpr (Gathers) {
                 landed.await_copies(where);
-                detail::ptx::sync_warp();  // every lane holds the phase open before the one arrival could end it
-            }
-            if (!gathers || detail::ptx::elect()) {
-                landed.expect(tma_bytes, where);
-                (load<Slots>(detail::slot_at<Index>(ring_.storage_, next_.stage), sources, landed), ...);
+                detail::ptx::sync_warp();  // every lane holds the phase open before the arrival could end it
+                if (detail::ptx::elect()) landed.arrive(where);
+                detail::ptx::sync_warp();
             }
             next_.advance();
             loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
+        }
+
+    private:
+        friend ring;
+        KITTENS_DEVICE filler(ring& owner, detail::site opened) : ring_(owner), opened_(opened) {}
+
+        KITTENS_DEVICE void wait_until_free(detail::site where) {
+            ring_.empty(next_.stage).wait(next_.parity ^ 1, where);
         }
 
         template <class Source>
@@ -195,22 +194,22 @@ public:
             if constexpr (requires { source.where; }) where = source.where;
         }
 
-        template <class Slot, class Tile, class Source>
-        static KITTENS_DEVICE void gather(Tile& tile, const Source& source, detail::site where) {
-            if constexpr (detail::slot_traits<Slot>::fill == detail::fill_by::gather) {
-                load_async(detail::make::a<warp>(0), tile, source, where);
-            }
-        }
-
-        template <class Slot, class Tile, class Source>
-        KITTENS_DEVICE void load(Tile& tile, const Source& source, detail::mbarrier landed) const {
-            constexpr detail::fill_by fill = detail::slot_traits<Slot>::fill;
-            if constexpr (fill == detail::fill_by::multicast && blocks > 1) {
-                if (loading_rank_ == detail::ptx::cluster_rank()) {
+        /// Gives the sources to this end's slots from Index on.
+        template <size_t Index, class Source, class... Rest>
+        KITTENS_DEVICE void fill_from(detail::mbarrier landed, const Source& source, const Rest&... rest) const {
+            constexpr detail::fill_by fills[] = {detail::slot_traits<Slots>::fill...};
+            auto& tile = detail::slot_at<Index>(ring_.storage_, next_.stage);
+            if constexpr ((fills[Index] == detail::fill_by::gather) != Gathers) {
+                fill_from<Index + 1>(landed, source, rest...);
+            } else {
+                if constexpr (Gathers) {
+                    load_async(detail::make::a<warp>(0), tile, source, opened_);
+                } else if constexpr (fills[Index] == detail::fill_by::tma || blocks == 1) {
+                    detail::load_boxes(tile, source, landed);
+                } else if (loading_rank_ == detail::ptx::cluster_rank()) {
                     detail::multicast_boxes(tile, source, landed, (1 << blocks) - 1);
                 }
-            } else if constexpr (fill != detail::fill_by::gather) {
-                detail::load_boxes(tile, source, landed);
+                if constexpr (sizeof...(Rest) > 0) fill_from<Index + 1>(landed, rest...);
             }
         }
 
@@ -220,15 +219,26 @@ public:
         int loading_rank_ = 0;
     };
 
-    /// The producer's end, opened once: by an issuer, or by a whole warp if a slot is `gathered`.
+public:
+    using writer = filler<false>;
+    using gatherer = filler<true>;
+
+    /// The end that fills the slots that TMA loads, opened once.
     template <class Producer>
-    KITTENS_DEVICE writer open_writer(const Producer& /*producer*/, KITTENS_CALLER) {
-        static_assert(gathers || std::is_same_v<Producer, issuer>,
+    KITTENS_DEVICE writer open_writer(const Producer& /*me*/, KITTENS_CALLER) {
+        static_assert(std::is_same_v<Producer, issuer>,
                       "kittens: pushing to this ring is a one-thread operation; make the producer take `const "
                       "issuer& me` and call open_writer(me)");
-        static_assert(!gathers || std::is_same_v<Producer, warp>,
-                      "kittens: a ring with a gathered slot is filled by one warp; make the producer take a `warp`");
         return writer(*this, where);
+    }
+
+    /// The end that fills the `gathered` slots, opened once by a warp that pushes as often as the writer.
+    template <class Producer>
+    KITTENS_DEVICE gatherer open_gatherer(const Producer& /*loader*/, KITTENS_CALLER) {
+        static_assert(
+            std::is_same_v<Producer, warp>,
+            "kittens: gathered slots are filled by one warp; give run a further function that takes a `warp`");
+        return gatherer(*this, where);
     }
 
     /// A consumer's end, opened once by each.
