@@ -48,8 +48,9 @@ public:
         /// Converts the tile to T and hands it over, Cols columns at a time.
         template <class From, int Width>
         KITTENS_DEVICE void send(const reg_tile<From, 64, Width>& values, KITTENS_CALLER) {
+            constexpr int count = pieces<Width>();
             KITTENS_UNROLL
-            for (int piece = 0; piece < pieces<Width>(); ++piece) {
+            for (int piece = 0; piece < count; ++piece) {
                 const auto converted = convert<T>(scope_, columns<Cols>(values, piece));
                 handover::wait(link_.emptied(), where);
                 store(scope_, buffer_, converted, where);
