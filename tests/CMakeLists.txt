@@ -11,7 +11,7 @@ kittens_add_executable(primitives SOURCES ${primitive_tests} GTEST BATCH)
 
 file(GLOB kernel_tests CONFIGURE_DEPENDS kernels/*_test.cu)
 if(kernel_tests)
-    kittens_add_executable(kernels SOURCES ${kernel_tests} GTEST KERNELS)
+    kittens_add_executable(kernels SOURCES ${kernel_tests} GTEST KERNELS BATCH)
 endif()
 
 # Command lines for tests that run a compiler themselves.

@@ -1,4 +1,5 @@
 // The GEMM's results over shapes, layouts and scales.
+#include <kernels/gemm/choice.cuh>
 #include <tests/kernels/gemm_call.cuh>
 
 namespace kittens::test {
@@ -16,11 +17,34 @@ struct limited_shape {
     gemm_shape size;
     int max_sms;
 };
-constexpr limited_shape assorted[] = {{{37, 200, 400}, 0}, {{125, 344, 272}, 1}, {{250, 504, 272}, 2}};
+constexpr limited_shape assorted[] = {{{37, 200, 400}, 0}, {{125, 344, 272}, 1}, {{252, 504, 272}, 2}};
 
 TEST_F(Gemm, NormalDataIsWithinTheRoundingBound) {
     for (const auto& [size, max_sms] : assorted) {
         EXPECT_TRUE(gemm_call(normal_inputs(size)).runs_right({.max_sms = max_sms}));
+    }
+}
+
+/// A ragged shape for which the host call picks the configuration, with the most tiles for each SM up to four.
+std::optional<limited_shape> shape_that_picks(const gemm_config& wanted, int k, int sms) {
+    for (const auto [rows, cols] : {position{2, 2}, {1, 3}, {3, 1}, {1, 2}, {2, 1}, {1, 1}}) {
+        const int m = rows * wanted.tile_m * wanted.cluster - 4, n = cols * wanted.tile_n - 8;
+        for (int max_sms = 1; max_sms <= std::min(sms, 4); ++max_sms) {
+            const auto cost = [&](gemm_config config) { return detail::estimated_cycles(config, m, n, k, max_sms); };
+            if (std::ranges::min_element(detail::prebuilt_gemm, {}, cost) == &wanted) return {{{m, n, k}, max_sms}};
+        }
+    }
+    return std::nullopt;
+}
+
+TEST_F(Gemm, EveryCompiledConfiguration) {
+    for (const gemm_config& config : detail::prebuilt_gemm) {
+        SCOPED_TRACE(testing::Message() << config.tile_m << " x " << config.tile_n << ", cluster " << config.cluster);
+        const auto found = shape_that_picks(config, 128 * config.stages + 16, sms);  // once round the ring, and on
+        ASSERT_TRUE(found.has_value()) << "add a shape that picks it";
+        const auto [size, max_sms] = found.value_or(limited_shape{});
+        EXPECT_TRUE(is_exact(size, max_sms));
+        EXPECT_TRUE(is_exact({size.m - 1, size.n - 1, size.k}, max_sms, {.a_scale = {}}));
     }
 }
 
@@ -32,7 +56,7 @@ TEST_F(Gemm, EveryMAroundATileEdge) {
 
 TEST_F(Gemm, EveryNAroundATileEdge) {
     for (const int n : {1, 8, 15, 16, 17, 63, 64, 65, 127, 128, 129, 255, 256, 257}) {
-        // Rows of D that TMA can address, so that it is TMA that clips them.
+        // Aligned rows with NaN between them, where a store of a whole 16 bytes would show.
         for (const int max_sms : {0, 1}) EXPECT_TRUE(is_exact({128, n, 144}, max_sms, {.d = {.row_multiple = 8}}));
     }
 }
@@ -61,8 +85,7 @@ TEST_F(Gemm, OddTileCountsLeaveAClusterHalfEmpty) {
     }
 }
 
-// A shape that one block or one cluster covers exactly is the best case for that tile, so these reach every
-// configuration that the choice can reach at all. Three tiles along N then start at each offset in B's scale blocks.
+// Exact and ragged fits for any tile size. Along N, three tiles start at different offsets in B's scale blocks.
 TEST_F(LargeGemm, EveryTileSize) {
     for (const int tile_m : {64, 128}) {
         for (int tile_n = 16; tile_n <= 256; tile_n += 16) {

@@ -1,0 +1,86 @@
+// The kernels as templates in a user's own source, and the rules for their configurations.
+#include <kernels/attn/launch.cuh>
+#include <kernels/gemm/launch.cuh>
+#include <tests/kernels/attention_call.cuh>
+#include <tests/kernels/gemm_call.cuh>
+
+namespace kittens::test {
+namespace {
+
+using OwnConfiguration = device_test;
+
+/// Trip counts from 0 to more than twice round the ring, over several tiles for each SM.
+template <gemm_config Config>
+void check_own_gemm() {
+    for (const int steps : {0, 1, 2, 3, 7}) {
+        const gemm_call call(integer_inputs({Config.tile_m + 5, 3 * Config.tile_n + 8, 128 * steps}));
+        EXPECT_TRUE(call.ends_right(gemm<Config>(call.arguments(), {.max_sms = 1 + steps % 2})));
+    }
+}
+
+TEST_F(OwnConfiguration, GemmWithTwoStages) { check_own_gemm<gemm_config{.tile_m = 128, .tile_n = 48, .stages = 2}>(); }
+TEST_F(OwnConfiguration, GemmWithThreeStages) {
+    check_own_gemm<gemm_config{.tile_m = 64, .tile_n = 80, .stages = 3}>();
+}
+
+constexpr attention_config two_stages{.head_dim = 64, .causal = true, .tile_q = 64, .tile_k = 48, .stages = 2};
+constexpr attention_config three_stages{.head_dim = 64, .tile_q = 128, .tile_k = 32, .stages = 3, .cluster = 2};
+
+template <class T, attention_config Config>
+void check_own_attention() {
+    for (const int steps : {0, 1, 2, 7}) {
+        const attention_call call(normal_inputs({.queries = 2 * Config.tile_q + 5,
+                                                 .keys = std::max(0, steps * Config.tile_k - 3),
+                                                 .heads = 2,
+                                                 .dim = Config.head_dim,
+                                                 .causal = Config.causal,
+                                                 .type = dtype_of<T>}));
+        EXPECT_TRUE(call.ends_right(attention<T, Config>(call.arguments(), {.max_sms = 2})));
+    }
+}
+
+TEST_F(OwnConfiguration, AttentionWithTwoStages) { check_own_attention<bf16, two_stages>(); }
+TEST_F(OwnConfiguration, AttentionWithThreeStagesInClusters) { check_own_attention<fp16, three_stages>(); }
+
+TEST_F(OwnConfiguration, AttentionRefusesACallThatItWasNotCompiledFor) {
+    const auto refuses = [](int dim, bool causal, dtype type, int max_sms, const char* text) {
+        attention_call call(normal_inputs({.queries = 9, .keys = 9, .dim = dim, .causal = causal, .type = type}));
+        return call.was_refused(attention<fp16, three_stages>(call.arguments(), {.max_sms = max_sms}), text);
+    };
+    EXPECT_TRUE(refuses(128, false, dtype::fp16, 0, "q: the head dimension is 128; it must be 64"));
+    EXPECT_TRUE(refuses(64, true, dtype::fp16, 0, "causal: it is 1; it must be 0"));
+    EXPECT_TRUE(refuses(64, false, dtype::bf16, 0, "q: the type is bf16; it must be fp16"));
+    EXPECT_TRUE(refuses(64, false, dtype::fp16, 1, "max_sms: it is 1; this configuration's clusters need 2"));
+}
+
+template <class Config>
+testing::AssertionResult is_invalid(Config config, std::string_view text) {
+    const char* const reason = why_invalid(config);
+    if (reason == nullptr) return testing::AssertionFailure() << "it is valid";
+    if (std::string_view(reason).find(text) == std::string_view::npos) return testing::AssertionFailure() << reason;
+    return testing::AssertionSuccess();
+}
+
+TEST(WhyInvalid, NamesWhatToChangeInAGemm) {
+    EXPECT_EQ(why_invalid(gemm_config{}), nullptr);
+    EXPECT_TRUE(is_invalid(gemm_config{.tile_m = 100}, "tile_m"));
+    for (const int tile_n : {-16, 0, 20, 512}) EXPECT_TRUE(is_invalid(gemm_config{.tile_n = tile_n}, "tile_n"));
+    EXPECT_TRUE(is_invalid(gemm_config{.stages = 1}, "stages must be at least 2"));
+    for (const int stages : {20, INT32_MAX}) EXPECT_TRUE(is_invalid(gemm_config{.stages = stages}, "shared memory"));
+}
+
+TEST(WhyInvalid, NamesWhatToChangeInAttention) {
+    EXPECT_EQ(why_invalid(attention_config{}), nullptr);
+    EXPECT_TRUE(is_invalid(attention_config{.head_dim = 100}, "head_dim"));
+    EXPECT_TRUE(is_invalid(attention_config{.tile_q = 96}, "tile_q"));
+    for (const int tile_k : {0, 24, 272}) EXPECT_TRUE(is_invalid(attention_config{.tile_k = tile_k}, "tile_k"));
+    EXPECT_TRUE(is_invalid(attention_config{.stages = 1}, "stages must be at least 2"));
+    EXPECT_TRUE(is_invalid(attention_config{.cluster = 3}, "cluster"));
+    EXPECT_TRUE(is_invalid(attention_config{.head_dim = 256, .tile_k = 256}, "registers"));
+    for (const int stages : {20, INT32_MAX}) {
+        EXPECT_TRUE(is_invalid(attention_config{.stages = stages}, "shared memory"));
+    }
+}
+
+}  // namespace
+}  // namespace kittens::test
