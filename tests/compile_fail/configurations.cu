@@ -1,0 +1,22 @@
+// Configurations of the shipped kernels that why_invalid rejects.
+#include <kernels/attn/forward.cuh>
+#include <kernels/gemm/kernel.cuh>
+
+namespace kittens::test::configurations {
+
+#ifdef MISTAKE_GEMM_WITH_ONE_STAGE  // change the gemm_config; why_invalid(config) says how
+constexpr gemm_config for_gemm{.tile_m = 64, .tile_n = 32, .stages = 1};
+#else
+constexpr gemm_config for_gemm{.tile_m = 64, .tile_n = 32, .stages = 2};
+#endif
+
+#ifdef MISTAKE_ATTENTION_WITH_TOO_MANY_STAGES  // change the attention_config; why_invalid(config) says how
+constexpr attention_config for_attention{.stages = 40};
+#else
+constexpr attention_config for_attention{.stages = 4};
+#endif
+
+static_assert(sizeof(detail::block_scaled_gemm<for_gemm>::shared) <= max_shared_bytes);
+static_assert(sizeof(detail::attention_forward<bf16, for_attention>::shared) <= max_shared_bytes);
+
+}  // namespace kittens::test::configurations

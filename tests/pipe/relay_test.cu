@@ -1,0 +1,90 @@
+#include <tests/support/kernels.cuh>
+
+namespace kittens::test {
+namespace {
+
+using Relay = device_test;
+
+/// Consumers take 64 rows each in turn, so the later ones may have fewer trips or none. Each tile is Width columns.
+template <int Consumers, class T, int Cols, int Width, bool TakeTurns>
+struct relay_tiles {
+    using team = roles<producer<40>, consumers<Consumers, 128>>;
+    using way_out = relay<team, T, Cols>;
+    struct shared {
+        way_out out;
+    };
+    tensor_map<typename way_out::tile> map;
+    global_view<T, 2> plain;  // used instead of the map, if it is given
+    global_view<float, 2> in;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        team::run([](const issuer& /*me*/) {}, [&](warpgroup consumer) { send(consumer, s); },
+                  [&](courier me) { deliver(me, s); });
+    }
+
+    template <class Visit>
+    KITTENS_DEVICE void for_each_tile(int consumer, Visit&& visit) const {
+        // Turns must be equal in number, so there a consumer also sends tiles that lie wholly past the last row.
+        const int64_t rows = TakeTurns ? round_up(in.extents[0], 64 * Consumers) : in.extents[0];
+        for (int row = 64 * consumer; row < rows; row += 64 * Consumers) {
+            for (int col = 0; col < in.extents[1]; col += Width) visit(row, col);
+        }
+    }
+
+    KITTENS_DEVICE void send(warpgroup consumer, shared& s) const {
+        auto out = s.out.open(consumer);
+        const turnstile<team> turn(consumer);
+        for_each_tile(consumer.index(), [&](int row, int col) {
+            reg_tile<float, 64, Width> tile;
+            if (TakeTurns) turn.wait();
+            load(consumer, tile, in.at({row, col}));
+            if (TakeTurns) turn.pass();
+            out.send(tile);
+        });
+    }
+
+    KITTENS_DEVICE void deliver(courier me, shared& s) const {
+        auto out = s.out.open(me);
+        for_each_tile(me.consumer(), [&](int row, int col) {
+            if (plain.data == nullptr) {
+                out.template deliver<Width>(map.at({row, col}));
+            } else {
+                out.template deliver<Width>(plain.at({row, col}));
+            }
+        });
+    }
+};
+
+template <int Consumers, class T, int Cols, int Width, bool TakeTurns = false>
+void check_relay() {
+    TRACE_INSTANCE();
+    using kernel = relay_tiles<Consumers, T, Cols, Width, TakeTurns>;
+    for (const auto [rows, cols] : {position{1, 16}, {64 * (Consumers + 1) - 7, 2 * Width + 16}}) {
+        const matrix values = integer_matrix(rows, cols, 1);
+        const device_matrix<float> in(values);
+
+        const device_matrix<T> by_tma(rows, cols, {.padding = 16});
+        ASSERT_TRUE(runs(kernel{map_for<typename kernel::way_out::tile>(by_tma.view()), {}, in.view()}));
+        EXPECT_TRUE(same(by_tma.download(), values));
+
+        for (const placement place : placements) {
+            const device_matrix<T> by_stores(rows, cols, place);
+            ASSERT_TRUE(runs(kernel{{}, by_stores.view(), in.view()}));
+            EXPECT_TRUE(same(by_stores.download(), values));
+        }
+    }
+
+    const device_matrix<T> unused(64, Width);
+    ASSERT_TRUE(runs(kernel{{}, unused.view(), {}})) << "with no trips";
+    EXPECT_TRUE(same(unused.download(), tabulate(64, Width, [](int /*row*/, int /*col*/) { return not_written; })));
+}
+
+TEST_F(Relay, OneConsumerSendsWholeTiles) { check_relay<1, float, 32, 32>(); }
+TEST_F(Relay, TwoConsumersSendTilesInPieces) { check_relay<2, bf16, 16, 48>(); }
+TEST_F(Relay, ThreeConsumersSendTilesInPieces) { check_relay<3, e4m3, 32, 64>(); }
+
+// Both use hardware barriers, and with three consumers they use the most.
+TEST_F(Relay, WorksBesideATurnstile) { check_relay<3, fp16, 16, 32, true>(); }
+
+}  // namespace
+}  // namespace kittens::test
