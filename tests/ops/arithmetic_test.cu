@@ -90,5 +90,22 @@ TEST_F(Arithmetic, AtomicAddReturnsEachOldValueOnce) {
     EXPECT_EQ(total.download()[0], 128);
 }
 
+struct raise_records {
+    using team = warps<2>;
+    struct shared {};
+    float* records;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        const int number = this_block().index().x * 64 + this_block().thread();
+        atomic_max(records + number % 3, 0.25F * static_cast<float>(number));
+    }
+};
+
+TEST_F(Arithmetic, AtomicMaxKeepsTheLargest) {
+    const device_buffer<float> records(std::vector<float>{0, -infinity, 100});
+    ASSERT_TRUE(runs(raise_records{records.data()}, 4));
+    EXPECT_EQ(records.download(), (std::vector<float>{63.75F, 63.25F, 100}));
+}
+
 }  // namespace
 }  // namespace kittens::test

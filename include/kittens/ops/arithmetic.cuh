@@ -37,4 +37,7 @@ KITTENS_DEVICE T atomic_add(T* target, std::type_identity_t<T> value) {
     return detail::ptx::atomic_add(target, value);
 }
 
+/// Raises a float in global memory to `value`, if it is less. `value` must be +0 or more.
+KITTENS_DEVICE void atomic_max(float* target, float value) { detail::ptx::atomic_max(target, value); }
+
 }  // namespace kittens

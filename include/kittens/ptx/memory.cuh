@@ -103,5 +103,9 @@ template <class T>
 KITTENS_DEVICE T atomic_add(T* target, T value) {
     return atomicAdd(target, value);
 }
+/// Floats that are not negative are ordered as their bits are.
+KITTENS_DEVICE void atomic_max(float* target, float value) {
+    atomicMax(reinterpret_cast<int*>(target), bit_cast<int>(value));
+}
 
 }  // namespace kittens::detail::ptx

@@ -122,6 +122,14 @@ T atomic_add(T* target, T value) {
     sim::yield();
     return sim::add_atomically<T, std::conditional_t<std::is_integral_v<T>, uint32_t, T>>(target, value);
 }
+inline void atomic_max(float* target, float value) {
+    sim::yield();
+    float old = 0;
+    __atomic_load(target, &old, __ATOMIC_RELAXED);
+    while (bit_cast<int>(old) < bit_cast<int>(value) &&
+           !__atomic_compare_exchange(target, &old, &value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
+}
 
 // mbarrier.cuh
 
