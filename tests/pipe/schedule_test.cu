@@ -90,13 +90,13 @@ double excess_of(int rows, int cols, int workers) {
     return longest - 0.5 * rows * cols * (cols + 1) / schedule.workers();
 }
 
-// With a worker for each tile, no schedule avoids half of the longest. The shortest pair, which is never split,
-// costs 3.
-TEST(RampSchedule, FinishesWithinHalfATileOfAnEvenShare) {
+// With a worker for each tile, no schedule avoids half of the longest; sorting only two waves of tiles adds up to
+// a tenth. The shortest pair, which is never split, costs 3.
+TEST(RampSchedule, FinishesWithinSixTenthsOfATileOfAnEvenShare) {
     for (const int rows : grid_lengths) {
         for (const int cols : grid_lengths) {
             for (const int workers : worker_limits) {
-                ASSERT_LE(excess_of(rows, cols, workers), std::max(0.5 * cols, 3.0))
+                ASSERT_LE(excess_of(rows, cols, workers), std::max(0.6 * cols, 3.0))
                     << rows << " x " << cols << " on " << workers;
             }
         }
