@@ -13,10 +13,11 @@ namespace kittens::detail {
 /// Blocks that span tiles take a `measure` launch, which raises `scale` atomically, and then an `apply` launch.
 enum class quantize_pass { whole, measure, apply };
 
-template <class X, class Q, int Warpgroups = sizeof(X) == 2 ? 4 : 2, cache_hint LastRead = cache_hint::normal>
+template <class X, class Q>
 struct quantize_kernel {
     static constexpr int side = quantize_side, half = side / 2;
-    using team = warps<4 * Warpgroups>;
+    static constexpr int warpgroups = sizeof(X) == 2 ? 3 : 2;
+    using team = warps<4 * warpgroups>;
     using x_tile = shared_tile<X, side, side>;
     using q_tile = shared_tile<Q, side, side>;
     using line_values = shared_vector<float, side>;
@@ -28,7 +29,7 @@ struct quantize_kernel {
         semaphore<> landed{"x"};
     };
     struct shared {
-        buffers of_warpgroup[Warpgroups];
+        buffers of_warpgroup[warpgroups];
     };
 
     tensor_map<x_tile, 3> x_map;
@@ -47,7 +48,7 @@ struct quantize_kernel {
         if (fills_gpu) allow_dependent_launch();
         const warpgroup group = this_warpgroup();
         buffers& mine = memory.of_warpgroup[group.index()];
-        const int blocks = this_block().grid().x, step = blocks * Warpgroups;
+        const int blocks = this_block().grid().x, step = blocks * warpgroups;
         int tile = group.index() * blocks + this_block().index().x;
         if (tile < tiles) start_load(group, mine, corner_of(tile));
         for (int round = 0; tile < tiles; tile += step, ++round) {
@@ -91,9 +92,8 @@ private:
     KITTENS_DEVICE void start_load(warpgroup group, buffers& mine, corner at) const {
         if (!x_by_tma) return load_async(group, mine.x, x.at({at.group, at.row, at.col}));
         elect(group, [&](const issuer& me) {
-            const cache_hint hint = pass == quantize_pass::measure ? cache_hint::normal : LastRead;
             mine.landed.expect_bytes(me, x_tile::bytes);
-            tma::load(me, mine.x, x_map.at({at.group, at.row, at.col}, hint), mine.landed);
+            tma::load(me, mine.x, x_map.at({at.group, at.row, at.col}), mine.landed);
         });
     }
 
