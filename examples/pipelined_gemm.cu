@@ -50,7 +50,7 @@ struct gemm_kernel {
             for (int k = 0; k < k_steps; ++k) {
                 const auto stage = in.pop();
                 const auto my_rows = subtile<64, tile_k>(slot<0>(stage), {wg.index(), 0});
-                wait(mma(wg, sum, my_rows, transposed(slot<1>(stage)), mma_mode::accumulate));
+                wait(mma(wg, sum, my_rows, transposed(slot<1>(stage)), write_mode::accumulate));
                 stage.release();
             }
             out.send(d.at({tile.row * tile_m + 64 * wg.index(), tile.col * tile_n}), sum);

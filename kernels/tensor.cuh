@@ -8,14 +8,16 @@
 
 namespace kittens {
 
-enum class dtype { none = 0, fp32 = 1, bf16 = 2, fp16 = 3, e4m3 = 4, e5m2 = 5 };
+enum class dtype { none = 0, fp32 = 1, bf16 = 2, fp16 = 3, e4m3 = 4, e5m2 = 5, int32 = 6 };
 
-template <element T>
-inline constexpr dtype dtype_of = std::is_same_v<T, float>  ? dtype::fp32
-                                  : std::is_same_v<T, bf16> ? dtype::bf16
-                                  : std::is_same_v<T, fp16> ? dtype::fp16
-                                  : std::is_same_v<T, e4m3> ? dtype::e4m3
-                                                            : dtype::e5m2;
+template <class T>
+requires element<T> || std::is_same_v<T, int>
+inline constexpr dtype dtype_of = std::is_same_v<T, int>     ? dtype::int32
+                                  : std::is_same_v<T, float> ? dtype::fp32
+                                  : std::is_same_v<T, bf16>  ? dtype::bf16
+                                  : std::is_same_v<T, fp16>  ? dtype::fp16
+                                  : std::is_same_v<T, e4m3>  ? dtype::e4m3
+                                                             : dtype::e5m2;
 
 /// A strided tensor in device memory, outermost axis first, with strides in elements. `tensor{}` means "not given".
 struct tensor {

@@ -106,7 +106,7 @@ private:
         reg_tile<T, 64, tile_k> weights;
         reg_tile<float, 64, dim> output;
         [[maybe_unused]] reg_tile<T, 64, dim> q_held;
-        mma_mode output_mode = mma_mode::overwrite;
+        write_mode output_mode = write_mode::overwrite;
 
         auto list = my_tiles<team>(tiles);
         work at = work_of(*list, wg.index());
@@ -123,9 +123,9 @@ private:
 
         const auto start_scores = [&] {
             if constexpr (q_in_registers) {
-                return mma(wg, scores, q_held, transposed(slot(next)), mma_mode::overwrite);
+                return mma(wg, scores, q_held, transposed(slot(next)), write_mode::overwrite);
             } else {
-                return mma(wg, scores, slot(query), transposed(slot(next)), mma_mode::overwrite);
+                return mma(wg, scores, slot(query), transposed(slot(next)), write_mode::overwrite);
             }
         };
         const auto take_scores = [&](int block) {
@@ -167,13 +167,13 @@ private:
         start_rows(take_scores(at.last_block));
         while (true) {
             weigh();
-            output_mode = mma_mode::overwrite;
+            output_mode = write_mode::overwrite;
             for (int block = at.last_block - 1; block >= 0; --block) {
                 bool base_moved = false;
                 multiply(block, [&](const auto& peaks) { base_moved = softmax.admit(wg, peaks); });
                 if (base_moved) softmax.rescale(output);
                 weigh();
-                output_mode = mma_mode::accumulate;
+                output_mode = write_mode::accumulate;
             }
             if ((++list).empty()) break;
             // The next tile's first scores share a turn with this tile's last output, so the tensor cores never drain.

@@ -9,7 +9,7 @@ namespace kittens {
 namespace {
 
 static_assert(KITTENS_KERNEL_FAULT == static_cast<int>(status_code::kernel_fault) &&
-              KITTENS_E5M2 == static_cast<int>(dtype::e5m2));
+              KITTENS_INT32 == static_cast<int>(dtype::int32) && KITTENS_SWIGLU == static_cast<int>(activation::swiglu));
 
 thread_local status last_result;
 
@@ -46,7 +46,10 @@ using kittens::from_c;
 
 int kittens_gemm(const kittens_gemm_arguments* arguments) {
     return kittens::call_with(arguments, [](const kittens_gemm_arguments& c, const kittens::call_options& options) {
-        return kittens::gemm({from_c(c.a), from_c(c.b), from_c(c.d), from_c(c.a_scale), from_c(c.b_scale)}, options);
+        const kittens::gemm_groups groups{from_c(c.m_indices), from_c(c.masked_m), from_c(c.offsets), from_c(c.k_offsets), c.expected_m};
+        return kittens::gemm({.a = from_c(c.a), .b = from_c(c.b), .d = from_c(c.d), .a_scale = from_c(c.a_scale), .b_scale = from_c(c.b_scale),
+                              .fast_accum = c.fast_accum != 0, .accumulate = c.accumulate != 0, .groups = groups, .bias = from_c(c.bias),
+                              .activation = static_cast<kittens::activation>(c.activation), .residual = from_c(c.residual), .d_scale = from_c(c.d_scale)}, options);
     });
 }
 

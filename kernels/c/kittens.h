@@ -20,7 +20,9 @@ enum {
     KITTENS_KERNEL_FAULT = 4
 };
 
-enum { KITTENS_NONE = 0, KITTENS_FP32 = 1, KITTENS_BF16 = 2, KITTENS_FP16 = 3, KITTENS_E4M3 = 4, KITTENS_E5M2 = 5 };
+enum { KITTENS_NONE = 0, KITTENS_FP32 = 1, KITTENS_BF16 = 2, KITTENS_FP16 = 3, KITTENS_E4M3 = 4, KITTENS_E5M2 = 5, KITTENS_INT32 = 6 };
+
+enum { KITTENS_NO_ACTIVATION = 0, KITTENS_GELU = 1, KITTENS_SILU = 2, KITTENS_SWIGLU = 3 };
 
 /* Outermost axis first, strides in elements. All zeros means "not given". */
 typedef struct {
@@ -35,7 +37,12 @@ typedef struct {
     size_t size;
     void* stream;
     int64_t max_sms;
-    kittens_tensor a, b, d, a_scale, b_scale;
+    kittens_tensor a, b, d, a_scale, b_scale, d_scale, bias, residual;
+    kittens_tensor m_indices, masked_m, offsets, k_offsets;
+    int32_t expected_m;
+    int32_t activation;
+    int32_t fast_accum;
+    int32_t accumulate;
 } kittens_gemm_arguments;
 
 typedef struct {

@@ -16,7 +16,7 @@ namespace kittens::detail {
 inline constexpr int64_t max_tiles = int64_t{1} << 30;
 
 inline const char* name_of(dtype type) {
-    constexpr const char* names[] = {"not given", "fp32", "bf16", "fp16", "e4m3", "e5m2"};
+    constexpr const char* names[] = {"not given", "fp32", "bf16", "fp16", "e4m3", "e5m2", "int32"};
     const auto index = static_cast<size_t>(type);
     return index < std::size(names) ? names[index] : "unknown";
 }

@@ -1,18 +1,48 @@
 // The GEMM host call.
-#include <kernels/common/prebuilt.cuh>
-#include <kernels/gemm/choice.cuh>
-#include <kernels/gemm/launch.cuh>
+#include <kernels/gemm/check.cuh>
+#include <kernels/gemm/cost.cuh>
+#include <kernels/gemm/prebuilt/candidate.cuh>
 
 namespace kittens {
 
+const detail::gemm_candidates& detail::prebuilt_gemms() {
+    static const gemm_candidates all = [] {
+        gemm_candidates list;
+        for (const auto add : {add_block_scaled, add_tensor_scaled, add_sixteen_bit, add_fused}) add(list);
+        return list;
+    }();
+    return all;
+}
+
+namespace {
+
+const detail::gemm_candidate* cheapest_for(const detail::gemm_problem& problem) {
+    const detail::gemm_candidate* cheapest = nullptr;
+    double least = HUGE_VAL;
+    for (const detail::gemm_candidate& candidate : detail::prebuilt_gemms()) {
+        if (candidate.kind != problem.kind || candidate.epilogue != problem.epilogue) continue;
+        const double cycles = detail::estimated_cycles(candidate.config, problem);
+        if (cycles < least) cheapest = &candidate, least = cycles;
+    }
+    return cheapest;
+}
+
+}  // namespace
+
 status gemm(const gemm_arguments& arguments, const call_options& options) {
     detail::gemm_problem problem;
-    KITTENS_TRY(detail::check_gemm(arguments, options, problem));
-    const auto cost = [&](gemm_config config) {
-        return detail::estimated_cycles(config, problem.m, problem.n, problem.k, problem.where.sms);
-    };
-    return detail::run_cheapest<detail::prebuilt_gemm>(
-        cost, [&]<gemm_config Config>() { return detail::launch_gemm<Config>(problem); });
+    KITTENS_TRY(detail::check_gemm(arguments, options, false, problem));
+    const detail::gemm_candidate* chosen = cheapest_for(problem);
+    // fast_accum only permits the shorter sums.
+    if (chosen == nullptr && problem.kind.summing == gemm_summing::direct && detail::size_of(problem.kind.a) == 1) {
+        problem.kind.summing = gemm_summing::promoted;
+        chosen = cheapest_for(problem);
+    }
+    if (chosen != nullptr) return chosen->start(problem);
+    return {status_code::invalid_argument,
+            "arguments: they are %s%s, which is not compiled in; build it with gemm<Config, Kind>",
+            detail::kind_name(problem.kind).text,
+            problem.epilogue == detail::epilogue_choice::none ? "" : ", with an epilogue"};
 }
 
 }  // namespace kittens

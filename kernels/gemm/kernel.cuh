@@ -1,190 +1,202 @@
-// D = A * B^T for e4m3 inputs with 1x128 scales on A and 128x128 scales on B.
+// D = A * B^T: the kernel's storage, and the roles that bring its inputs and take its results away.
 #pragma once
 
-#include <kernels/gemm/config.cuh>
-#include <kittens/kittens.cuh>
+#include <kernels/gemm/direct_loop.cuh>
+#include <kernels/gemm/epilogues.cuh>
+#include <kernels/gemm/promoting_loop.cuh>
+#include <kernels/gemm/work.cuh>
 
 namespace kittens::detail {
 
-template <gemm_config Config>
-struct block_scaled_gemm {
-    static_assert(why_invalid(Config) == nullptr, "kittens: change the gemm_config; why_invalid(config) says how");
-    static constexpr int tile_m = Config.tile_m, tile_n = Config.tile_n, tile_k = scale_block;
-    static constexpr int part_n = part_cols(Config), parts = tile_n / part_n, last_part = parts - 1;
-    static constexpr int group_n = scale_cols(Config);
-    // Left alone, consumers with one part fall into step and promote together; those with two stay apart.
-    static constexpr bool takes_turns = parts == 1;
+template <dtype Type>
+using element_of =
+    std::conditional_t<size_of(Type) == 4, float,
+                       std::conditional_t<size_of(Type) == 2, std::conditional_t<Type == dtype::bf16, bf16, fp16>,
+                                          std::conditional_t<Type == dtype::e4m3, e4m3, e5m2>>>;
+
+template <gemm_config Config, gemm_kind Kind, class Epilogue>
+struct gemm_kernel {
+    static_assert(why_invalid(Config, Kind) == nullptr,
+                  "kittens: change the gemm_config; why_invalid(config) says how");
+    static constexpr bool paired = paired_epilogue<Epilogue>;
+    static_assert(!paired || Config.tile_n == 256, "kittens: give a paired epilogue tile_n = 256");
+
+    using a_type = element_of<Kind.a>;
+    using b_type = element_of<Kind.b>;
+    using d_type = element_of<Kind.d>;
+    static constexpr int tile_m = Config.tile_m, tile_n = Config.tile_n, tile_k = step_bytes / sizeof(a_type);
+    static constexpr int part_n = part_cols(Config), parts = tile_n / part_n, group_n = scale_cols(Config, Kind);
+    static constexpr bool has_scales = scales_each_step(Kind);
 
     using team = roles<producer<40>, consumers<tile_m / 64, 232>, cluster_of<Config.cluster>>;
-    using a_tile = shared_tile<e4m3, tile_m, tile_k>;
-    using b_tile = shared_tile<e4m3, tile_n, tile_k>;
-    using out_relay = relay<team, bf16, out_cols(Config)>;
+    using walk = gemm_walk<Config, tile_k>;
+    using part_tile = reg_tile<float, 64, part_n>;
+    using a_tile = shared_tile<a_type, Kind.a_transposed ? tile_k : tile_m, Kind.a_transposed ? tile_m : tile_k>;
+    using b_tile = shared_tile<b_type, Kind.b_transposed ? tile_k : tile_n, Kind.b_transposed ? tile_n : tile_k>;
+    using out_relay = relay<team, d_type, out_cols(Config, Kind)>;
 
     enum slots { a_slot, b_slot, a_scale_slot, b_scale_slot };
+    template <class... Scales>
+    using ring_with = ring<Config.stages, team, a_tile, multicast<b_tile>, gathered<Scales>...>;
     struct shared {
-        ring<Config.stages, team, a_tile, multicast<b_tile>, gathered<shared_vector<float, tile_m>>,
-             gathered<shared_vector<float, tile_n / group_n>>>
+        std::conditional_t<has_scales, ring_with<shared_vector<float, tile_m>, shared_vector<float, tile_n / group_n>>,
+                           ring_with<>>
             in{"in"};
         out_relay out;
     };
 
-    tensor_map<a_tile> a;
-    tensor_map<b_tile> b;
-    tensor_map<typename out_relay::tile> d;
-    global_view<bf16, 2> unaligned_d;  // takes d's place if TMA cannot write it
-    global_view<const float, 2> a_scale, b_scale;
-    grid_schedule tiles;
-    int k_steps;
-    cache_hint d_hint;
+    // Every tensor has a leading group axis, of stride 0 where the groups share it.
+    std::conditional_t<Kind.a_transposed, tensor_map<a_tile, 3>, short_tensor_map<a_tile, 3>> a;
+    tensor_map<b_tile, 3> b;
+    tensor_map<typename out_relay::tile, 3> d_map;
+    global_view<d_type, 3> d;
+    global_view<const float, 3> a_scale, b_scale;  // unless has_scales, each is one value or has no data
+    gemm_work work;
+    Epilogue epilogue;
+    write_mode d_mode;
+    cache_hint b_hint, d_hint;
+    bool has_d_map;
     bool a_scale_in_fours;  // contiguous along M, and aligned
     bool fills_gpu;
 
+    KITTENS_DEVICE void prepare(const issuer& me) const {
+        if constexpr (!Kind.a_transposed) tma::prefetch(me, a.map);
+        tma::prefetch(me, b);
+        if (has_d_map) tma::prefetch(me, d_map);
+    }
+
     KITTENS_DEVICE void operator()(shared& memory) const {
         if (fills_gpu) allow_dependent_launch();
-        team::run([&](const issuer& me) { load_tiles(me, memory); }, [&](warpgroup wg) { multiply(wg, memory); },
-                  [&](courier me) { deliver(me, memory); },
-                  [&](warp loader) {
-                      a_scale_in_fours ? load_scales<float4>(loader, memory) : load_scales<float>(loader, memory);
-                  });
+        const auto multiply = [&](warpgroup wg) {
+            if constexpr (Kind.summing == gemm_summing::direct) {
+                multiply_directly(*this, wg, memory);
+            } else {
+                multiply_promoting(*this, wg, memory);
+            }
+        };
+        const auto gather = [&]([[maybe_unused]] warp loader) {
+            if constexpr (has_scales) {
+                a_scale_in_fours ? load_scales<float4>(loader, memory) : load_scales<float>(loader, memory);
+            }
+        };
+        team::run([&](const issuer& me) { load_tiles(me, memory); }, multiply, [&](courier me) { deliver(me, memory); },
+                  gather);
+    }
+
+    /// The consumer's [64, K] of a stage.
+    template <class Stage>
+    static KITTENS_DEVICE auto left_of(const Stage& stage, warpgroup wg) {
+        return subtile<64, tile_k>(oriented<Kind.a_transposed>(slot<a_slot>(stage)), {wg.index(), 0});
+    }
+    /// A stage's [K, N].
+    template <class Stage>
+    static KITTENS_DEVICE auto right_of(const Stage& stage) {
+        return oriented<!Kind.b_transposed>(slot<b_slot>(stage));
+    }
+
+    /// What `finish` multiplies the sums by.
+    KITTENS_DEVICE float tensor_scale() const {
+        if constexpr (has_scales || sizeof(a_type) > 1) return 1;
+        return (a_scale.data == nullptr ? 1 : *a_scale.data) * (b_scale.data == nullptr ? 1 : *b_scale.data);
+    }
+
+    /// Turns a tile's sums into its results, one part at a time. A paired epilogue leaves both parts' in the first.
+    KITTENS_DEVICE void finish(warpgroup wg, part_tile (&sums)[parts], int part, const gemm_tile& tile,
+                               float scale) const {
+        map(sums[part], times{}, sums[part], scale);
+        const int row = tile.row + 64 * wg.index();
+        [[maybe_unused]] const epilogue_place at{tile.group, row, result_col(tile) + part * part_n,
+                                                 clamp(tile.end_row - row, 0, 64)};
+        if constexpr (paired) {
+            map(sums[1], times{}, sums[1], scale);
+            epilogue(wg, sums[0], sums[1], at);
+        } else if constexpr (!std::is_same_v<Epilogue, no_epilogue>) {
+            KITTENS_UNROLL
+            for (int piece = 0; piece < part_n / Epilogue::cols; ++piece) {
+                auto values = columns<Epilogue::cols>(sums[part], piece);
+                epilogue(wg, values, epilogue_place{at.group, at.row, at.col + piece * Epilogue::cols, at.rows});
+                set_columns(sums[part], piece, values);
+            }
+        }
+        sync(wg.my_warp());  // or the compiler takes the main loop for divergent
     }
 
 private:
-    /// The first element of this block's share of a cluster's tile.
-    static KITTENS_DEVICE position corner_of(position tile) {
-        const int rank = Config.cluster > 1 ? this_cluster().rank() : 0;
-        return {(tile.row * Config.cluster + rank) * tile_m, tile.col * tile_n};
-    }
-
-    KITTENS_DEVICE void load_tiles(const issuer& me, shared& memory) const {
-        auto in = memory.in.open_writer(me);
-        for (const position tile : my_tiles<team>(tiles)) {
-            const position at = corner_of(tile);
-            KITTENS_ROLLED
-            for (int k = 0; k < k_steps; ++k) in.push(a.at({at.row, k * tile_k}), b.at({at.col, k * tile_k}));
+    template <bool Transpose, class Tile>
+    static KITTENS_DEVICE auto oriented(const Tile& tile) {
+        if constexpr (Transpose) {
+            return transposed(tile);
+        } else {
+            return tile.view();
         }
     }
 
-    /// Past the edge, the last scales serve: they multiply zeros, into elements that are never stored.
-    static KITTENS_DEVICE const float* scale_row(const global_view<const float, 2>& scales, int row, int rows = 1) {
-        return scales.data + clamp(row, 0, static_cast<int>(scales.extents[0]) - rows) * scales.strides[0];
+    static KITTENS_DEVICE int result_col(const gemm_tile& tile) { return paired ? tile.col / 2 : tile.col; }
+
+    KITTENS_DEVICE void load_tiles(const issuer& me, shared& memory) const {
+        auto in = memory.in.open_writer(me);
+        for (walk list(work); !list.empty(); ++list) {
+            const gemm_tile& at = *list;
+            KITTENS_ROLLED
+            for (int k = at.first_step * tile_k, left = at.steps; left > 0; --left, k += tile_k) {
+                in.push(Kind.a_transposed ? a.at({at.group, k, at.row}) : a.at({at.group, at.row, k}),
+                        Kind.b_transposed ? b.at({at.group, k, at.col}, b_hint) : b.at({at.group, at.col, k}, b_hint));
+            }
+        }
+    }
+
+    /// Past an edge, the last scales serve: they multiply zeros, or rows that are never stored.
+    static KITTENS_DEVICE const float* first_scale(const global_view<const float, 3>& scales, const gemm_tile& tile,
+                                                   int row, int rows) {
+        return scales.data + scales.offset({tile.group, clamp(row, 0, static_cast<int>(scales.extents[1]) - rows),
+                                            clamp(tile.first_step, 0, static_cast<int>(scales.extents[2]) - 1)});
     }
 
     /// Each lane fetches A's scales a Piece at a time. Its loop shares a scheduler with two consumer warps.
     template <class Piece>
     KITTENS_DEVICE void load_scales(warp loader, shared& memory) const {
-        constexpr int piece_rows = sizeof(Piece) / sizeof(float), my_pieces = ceil_div(tile_m / piece_rows, 32);
+        constexpr int piece_rows = sizeof(Piece) / 4, b_rows = Kind.summing == gemm_summing::fine ? 1 : scale_block;
+        constexpr int a_pieces = ceil_div(tile_m / piece_rows, 32), b_pieces = ceil_div(tile_n / group_n, 32);
         auto in = memory.in.open_gatherer(loader);
-        for (const position tile : my_tiles<team>(tiles)) {
-            const position at = corner_of(tile);
-            const float* a_next[my_pieces];
+        for (walk list(work); !list.empty(); ++list) {
+            const gemm_tile& at = *list;
+            const float *a_next[a_pieces], *b_next[b_pieces];
             KITTENS_UNROLL
-            for (int i = 0; i < my_pieces; ++i) {
-                a_next[i] = scale_row(a_scale, at.row + (32 * i + loader.thread()) * piece_rows, piece_rows);
+            for (int i = 0; i < a_pieces; ++i) {
+                a_next[i] = first_scale(a_scale, at, at.row + (32 * i + loader.thread()) * piece_rows, piece_rows);
             }
-            const float* b_next = scale_row(b_scale, (at.col + loader.thread() * group_n) / scale_block);
+            KITTENS_UNROLL
+            for (int i = 0; i < b_pieces; ++i) {
+                b_next[i] = first_scale(b_scale, at, (at.col + (32 * i + loader.thread()) * group_n) / b_rows, 1);
+            }
             KITTENS_ROLLED
-            for (int left = k_steps; left > 0; --left) {
+            for (int left = at.steps; left > 0; --left) {
                 in.push([&](int piece) { return reinterpret_cast<const Piece*>(a_next[piece / 32]); },
-                        [&](int /*group*/) { return b_next; });
+                        [&](int group) { return b_next[group / 32]; });
                 KITTENS_UNROLL
-                for (int i = 0; i < my_pieces; ++i) a_next[i] += a_scale.strides[1];
-                b_next += b_scale.strides[1];
+                for (int i = 0; i < a_pieces; ++i) a_next[i] += a_scale.strides[2];
+                KITTENS_UNROLL
+                for (int i = 0; i < b_pieces; ++i) b_next[i] += b_scale.strides[2];
             }
         }
     }
 
     KITTENS_DEVICE void deliver(courier me, shared& memory) const {
+        constexpr int width = paired ? part_n : tile_n;
         auto out = memory.out.open(me);
-        for (const position tile : my_tiles<team>(tiles)) {
-            const position at = corner_of(tile);
+        for (walk list(work); !list.empty(); ++list) {
+            const gemm_tile& at = *list;
             const int row = at.row + 64 * me.consumer();
-            if (unaligned_d.data == nullptr) {
-                out.template deliver<tile_n>(d.at({row, at.col}, d_hint));
+            // TMA stops at d's edge, but not at a group's. Past a masked one it may go on, but for few rows should not.
+            const int enough_rows = work.by == grouping::masked ? 33 : 64;
+            if (has_d_map && (at.end_row >= row + enough_rows || at.end_row == work.m)) {
+                out.template deliver<width>(d_map.at({at.group, row, result_col(at)}, d_hint), d_mode);
             } else {
-                out.template deliver<tile_n>(unaligned_d.at({row, at.col}));
+                auto target = d.at({at.group, row, result_col(at)});
+                target.extents[0] = at.end_row - row;
+                out.template deliver<width>(target, d_mode);
             }
         }
-    }
-
-    // One consumer's product runs while the other promotes its last one to FP32. That keeps the tensor cores busy only
-    // if nothing else lies between a wait and the next product, so all other work is fenced into a product's shadow.
-    KITTENS_DEVICE void multiply(warpgroup wg, shared& memory) const {
-        auto in = memory.in.open_reader(wg);
-        auto out = memory.out.open(wg);
-        const turnstile<team> turn(wg);
-        reg_tile<float, 64, part_n> sums[parts] = {}, product, scales[parts];
-
-        auto stage = in.pop();
-        const auto my_rows = [&] { return subtile<64, tile_k>(slot<a_slot>(stage), {wg.index(), 0}); };
-        auto left = my_rows();
-        auto right = transposed(slot<b_slot>(stage));
-
-        const auto start = [&](int part) {
-            if constexpr (takes_turns) turn.wait();
-            const auto running = mma(wg, product, left, subtile<tile_k, part_n>(right, {0, part}), mma_mode::overwrite);
-            if constexpr (takes_turns) turn.pass();
-            schedule_fence();
-            return running;
-        };
-        const auto read_scales = [&](int part) {
-            col_vector<64> row_scales;
-            load(wg, row_scales, slot<a_scale_slot>(stage), 64 * wg.index());
-            const auto scale = [&](float row_scale, position at) {
-                return row_scale * slot<b_scale_slot>(stage).get((part * part_n + at.col) / group_n);
-            };
-            map(scales[part], scale, row_scales, coordinates(wg));
-        };
-        const auto promote = [&](int part) {
-            const auto add_scaled = [](float sum, float value, float scale) { return sum + value * scale; };
-            map(sums[part], add_scaled, sums[part], product, scales[part]);
-        };
-        const auto send = [&](int part) {
-            out.send(sums[part]);
-            fill(sums[part], 0);
-        };
-
-        auto running = start(0);
-        const auto begin_step = [&] {
-            if constexpr (parts == 2) {
-                read_scales(0);
-                read_scales(1);
-                schedule_fence(scales[0], scales[1]);
-                wait(running);
-                promote(0);
-                running = start(1);
-            }
-        };
-        const auto end_step = [&] {
-            if constexpr (parts == 1) read_scales(0);
-            const auto spent = std::move(stage);
-            stage = in.pop();
-            left = my_rows(), right = transposed(slot<b_slot>(stage));
-            schedule_fence(left, right, scales[last_part]);
-            wait(running);
-            promote(last_part);
-            running = start(0);
-            spent.release();
-        };
-
-        // A tile's two parts leave a whole step apart, which gives the first time to clear the relay.
-        begin_step();
-        for (auto list = my_tiles<team>(tiles);;) {
-            KITTENS_ROLLED
-            for (int left_steps = k_steps - 1; left_steps > 0; --left_steps) {
-                end_step();
-                begin_step();
-            }
-            if constexpr (parts == 2) send(0);
-            if ((++list).empty()) break;
-            end_step();
-            begin_step();
-            send(last_part);
-        }
-        if constexpr (parts == 1) read_scales(0);
-        wait(running);
-        stage.release();
-        promote(last_part);
-        out.send(sums[last_part]);
     }
 };
 

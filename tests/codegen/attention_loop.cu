@@ -43,8 +43,8 @@ struct kernel {
         load(group, queries, s.q);
         for (int step = 0; step < steps; ++step) {
             reg_tile<float, 64, 128> scores;
-            const auto scoring = mma(group, scores, queries, transposed(s.k), mma_mode::overwrite);
-            const auto summing = mma(group, sum, weights, s.v, mma_mode::accumulate);
+            const auto scoring = mma(group, scores, queries, transposed(s.k), write_mode::overwrite);
+            const auto summing = mma(group, sum, weights, s.v, write_mode::accumulate);
             wait<1>(scoring);
             map(scores, exponential, scores, reduce_rows(group, scores, maximum{}));
             wait(summing);

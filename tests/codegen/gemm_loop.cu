@@ -53,7 +53,7 @@ struct kernel {
                 const auto stage = in.pop();
                 const auto my_rows = subtile<64, 128>(slot<0>(stage), {consumer.index(), 0});
                 turn.wait();
-                const auto product = mma(consumer, sum, my_rows, transposed(slot<1>(stage)), mma_mode::accumulate);
+                const auto product = mma(consumer, sum, my_rows, transposed(slot<1>(stage)), write_mode::accumulate);
                 turn.pass();
                 wait(product);
                 stage.release();

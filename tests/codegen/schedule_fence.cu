@@ -25,7 +25,7 @@ struct kernel {
         auto right = transposed(s.a);
         reg_tile<float, 64, 64> product;
         schedule_fence(held, right);
-        const auto running = mma(group, product, held, right, mma_mode::overwrite);
+        const auto running = mma(group, product, held, right, write_mode::overwrite);
         schedule_fence();
         wait(running);
         store(group, out, product);

@@ -23,7 +23,7 @@ struct kernel {
         store(group, s.wide, wide);
 #ifndef SPILLS
         reg_tile<float, 64, 64> result{};
-        const auto product = mma(group, result, s.tile, s.tile, mma_mode::overwrite);
+        const auto product = mma(group, result, s.tile, s.tile, write_mode::overwrite);
 #ifdef SERIALISED_WGMMA
         printf("in flight\n");
 #endif

@@ -20,13 +20,13 @@ struct operations {
         reg_tile<bf16, 64, 32> held;
         load(group, held, s.a);
 #if defined(MISTAKE_SHAPES_DO_NOT_MULTIPLY)  // these shapes do not multiply
-        wait(mma(group, result, s.a, s.b, mma_mode::overwrite));
+        wait(mma(group, result, s.a, s.b, write_mode::overwrite));
 #elif defined(MISTAKE_MIXED_16_BIT_OPERANDS)    // give mma two bf16, two fp16 or two FP8 operands
-        wait(mma(group, result, s.a, transposed(s.fp16_b), mma_mode::overwrite));
+        wait(mma(group, result, s.a, transposed(s.fp16_b), write_mode::overwrite));
 #elif defined(MISTAKE_MN_MAJOR_FP8)             // WGMMA reads FP8 only along K
-        wait(mma(group, result, s.fp8_a, s.fp8_b, mma_mode::overwrite));
+        wait(mma(group, result, s.fp8_a, s.fp8_b, write_mode::overwrite));
 #elif defined(MISTAKE_TEMPORARY_OPERAND)        // name mma's register operand
-        wait(mma(group, result, convert<bf16>(group, held), transposed(s.b), mma_mode::overwrite));
+        wait(mma(group, result, convert<bf16>(group, held), transposed(s.b), write_mode::overwrite));
 #elif defined(MISTAKE_LOAD_OF_ANOTHER_SHAPE)    // loads and stores need equal shapes
         load(group, held, s.b);
 #elif defined(MISTAKE_STORE_OF_ANOTHER_TYPE)    // loads and stores keep the element type
@@ -36,7 +36,7 @@ struct operations {
 #elif defined(MISTAKE_SUBTILE_DOES_NOT_DIVIDE)  // choose a sub-tile shape that divides the tile
         subtile<48, 32>(s.a, {0, 0});
 #endif
-        wait(mma(group, result, held, transposed(s.b), mma_mode::overwrite));
+        wait(mma(group, result, held, transposed(s.b), write_mode::overwrite));
         store(group, out, result);
     }
 };

@@ -59,7 +59,7 @@ struct product_of_ones : arguments {
         publish(all);
         reg_tile<float, 64, 64> sums;
         reg_tile<bf16, 64, 64> rounded;
-        const auto product = mma(all, sums, a, transposed(s.ones), mma_mode::overwrite);
+        const auto product = mma(all, sums, a, transposed(s.ones), write_mode::overwrite);
         if (has(product_bug::overwrites_operand)) store(all, s.ones, a);
         if (has(product_bug::changes_registers)) fill(a, 2);
         if (has(product_bug::scales_accumulator)) map(sums, times{}, sums, 2.0f);

@@ -65,7 +65,7 @@ struct release_before_product : arguments {
             reg_tile<float, 64, 64> sums;
             for (int step = 0; step < steps; ++step) {
                 const auto stage = tiles.pop();
-                const auto product = mma(wg, sums, slot(stage), transposed(slot(stage)), mma_mode::overwrite);
+                const auto product = mma(wg, sums, slot(stage), transposed(slot(stage)), write_mode::overwrite);
                 if (planted) stage.release();
                 wait(product);
                 if (!planted) stage.release();

@@ -38,13 +38,13 @@ struct multiply_twice {
 
         reg_tile<float, m, n> result;
         fill(result, infinity);
-        wait(mma(group, result, left, right, mma_mode::overwrite));
+        wait(mma(group, result, left, right, write_mode::overwrite));
         store(group, s.result, result);
         get_elements(first, s.result);
 
         reg_tile<typename A::value_type, m, k> held;
         load(group, held, s.other_a);
-        wait(mma(group, result, held, right, mma_mode::accumulate));
+        wait(mma(group, result, held, right, write_mode::accumulate));
         store(group, s.result, result);
         get_elements(second, s.result);
     }
@@ -153,7 +153,7 @@ struct multiply_pieces {
         fill(result, infinity);
         for (int step = 0; step < a.extents[1] / 32; ++step) {
             wait(mma(group, result, subtile<64, 32>(s.a, {row, step}), subtile<32, 32>(right, {step, col}),
-                     step == 0 ? mma_mode::overwrite : mma_mode::accumulate));
+                     step == 0 ? write_mode::overwrite : write_mode::accumulate));
         }
         store(group, out.at({64 * row, 32 * col}), result);
     }
@@ -186,11 +186,11 @@ struct overlap_products {
         set_elements(s.a, a);
         set_elements(s.b, b);
         reg_tile<float, 64, 32> first{}, second{}, third{};
-        const auto older = mma(group, first, s.a, s.b, mma_mode::overwrite);
-        const auto newer = mma(group, second, s.a, transposed(s.b), mma_mode::overwrite);
+        const auto older = mma(group, first, s.a, s.b, write_mode::overwrite);
+        const auto newer = mma(group, second, s.a, transposed(s.b), write_mode::overwrite);
         wait<1>(older);
         const auto operand = convert<bf16>(group, first);
-        const auto newest = mma(group, third, operand, s.b, mma_mode::overwrite);
+        const auto newest = mma(group, third, operand, s.b, write_mode::overwrite);
         wait<1>(newer);
         store(group, flipped, second);
         wait(newest);

@@ -25,7 +25,7 @@ struct fenced_product {
         load(group, sum, addend);
 
         schedule_fence(left, right);
-        const auto running = mma(group, product, left, right, mma_mode::overwrite);
+        const auto running = mma(group, product, left, right, write_mode::overwrite);
         schedule_fence();
         map(sum, plus{}, sum, sum);
         schedule_fence(sum, left);

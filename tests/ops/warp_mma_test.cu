@@ -35,13 +35,13 @@ struct multiply_in_a_warp {
 
         reg_tile<float, 32, 32, warp> sum;
         fill(sum, infinity);
-        mma(mine, sum, held_a, transposed(held_b_transposed), mma_mode::overwrite);
+        mma(mine, sum, held_a, transposed(held_b_transposed), write_mode::overwrite);
         store(mine, subtile<32, 32>(s.sums, {0, 0}), sum);
-        mma(mine, sum, held_a, held_b, mma_mode::accumulate);
+        mma(mine, sum, held_a, held_b, write_mode::accumulate);
         store(mine, subtile<32, 32>(s.sums, {1, 0}), sum);
-        mma(mine, sum, s.a, transposed(s.b_transposed), mma_mode::accumulate);
+        mma(mine, sum, s.a, transposed(s.b_transposed), write_mode::accumulate);
         store(mine, subtile<32, 32>(s.sums, {2, 0}), sum);
-        mma(mine, sum, transposed(s.a_transposed), s.b, mma_mode::accumulate);
+        mma(mine, sum, transposed(s.a_transposed), s.b, write_mode::accumulate);
         store(mine, subtile<32, 32>(s.sums, {3, 0}), sum);
         get_elements(sums, s.sums);
     }

@@ -41,7 +41,7 @@ struct persistent_product {
                 const auto stage = in.pop();
                 const auto my_rows = subtile<128, 32>(slot<0>(stage), {consumer.index(), 0});
                 turn.wait();
-                const auto product = mma(consumer, sum, my_rows, transposed(slot<1>(stage)), mma_mode::accumulate);
+                const auto product = mma(consumer, sum, my_rows, transposed(slot<1>(stage)), write_mode::accumulate);
                 turn.pass();
                 wait(product);
                 stage.release();

@@ -143,7 +143,7 @@ struct mistaken {
         if (kind == mistake::lonely_sync) group.my_warp().index() == 0 ? sync(this_cluster()) : sync(all);
         if (kind == mistake::three_warps && group.my_warp().index() < 3) {
             reg_tile<float, 64, 64> sums;
-            wait(mma(group, sums, s.values, transposed(s.values), mma_mode::overwrite));
+            wait(mma(group, sums, s.values, transposed(s.values), write_mode::overwrite));
         }
         elect(group, [&](const issuer& me) {
             const tensor_map<tile> copy = map;
@@ -236,7 +236,7 @@ struct long_lived {
             reg_tile<float, 64, 64> sums;
             for (int step = 0; step < steps; ++step) {
                 const auto stage = reader.pop();
-                wait(mma(wg, sums, slot(stage), transposed(slot(stage)), mma_mode::overwrite));
+                wait(mma(wg, sums, slot(stage), transposed(slot(stage)), write_mode::overwrite));
                 stage.release();
                 sender.send(out.at({0, 0}), sums);
             }

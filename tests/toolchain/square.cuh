@@ -33,7 +33,7 @@ struct square {
                     const auto stage = in.pop();
                     const auto my_rows = subtile<64, 32>(slot(stage), {consumer.index(), 0});
                     assert(k + tile::cols <= depth);
-                    wait(mma(consumer, sum, my_rows, transposed(slot(stage)), mma_mode::accumulate));
+                    wait(mma(consumer, sum, my_rows, transposed(slot(stage)), write_mode::accumulate));
                     stage.release();
                 }
                 s.out.open(consumer).send(output.at({64 * consumer.index(), 0}), sum);

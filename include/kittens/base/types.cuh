@@ -49,6 +49,9 @@ struct grid_index {
     int x = 1, y = 1, z = 1;
 };
 
+/// Whether a result replaces what is there or adds to it.
+enum class write_mode { overwrite, accumulate };
+
 /// How long L2 should keep the lines that a TMA transfer touches.
 enum class cache_hint { normal, evict_first, evict_last };
 

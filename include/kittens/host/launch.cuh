@@ -5,6 +5,7 @@
 //         struct shared { ... };                    // shared memory; rings and semaphores set themselves up
 //         tensor_map<...> input;                    // members are the arguments
 //         KITTENS_DEVICE void operator()(shared&) const;
+//         KITTENS_DEVICE void prepare(const issuer&) const;  // optional: prefetches maps; reads no global memory
 //     };
 #pragma once
 
@@ -49,6 +50,9 @@ namespace detail {
 struct kernel_body {
     template <class Kernel>
     static KITTENS_DEVICE void run(const Kernel& kernel) {
+        if constexpr (requires { &Kernel::prepare; }) {
+            elect(this_block(), [&](const issuer& me) { kernel.prepare(me); });
+        }
         auto& shared = make_shared_storage<typename Kernel::shared, typename Kernel::team>();
         ptx::wait_for_prior_grid();
         kernel(shared);

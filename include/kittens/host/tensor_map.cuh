@@ -1,6 +1,7 @@
 // Checking global views, and making tensor maps from them.
 #pragma once
 
+#include <kittens/base/math.cuh>
 #include <kittens/host/driver.cuh>
 #include <kittens/tile/global.cuh>
 
@@ -81,32 +82,44 @@ constexpr CUtensorMapSwizzle tensor_map_swizzle(swizzle pattern) {
     return pattern == swizzle::bytes32 ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_NONE;
 }
 
-}  // namespace detail
-
-/// Fills `map` for a view that is not empty, or says why TMA cannot use it, calling it `name`.
 template <class Tile, int Rank, class T>
-status make_tensor_map(const char* name, tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
+status encode_map(const char* name, tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view, unsigned box_rows) {
     using value_type = std::remove_const_t<T>;
-    using box = detail::box_of<Tile>;
+    using box = box_of<Tile>;
     static_assert(std::is_same_v<value_type, typename Tile::value_type>,
                   "kittens: give the view and the tensor map's tile the same element type");
     if (!view.empty()) KITTENS_TRY(check_tma_layout(name, view));
     KITTENS_TRY(check_view(name, view));
     if (view.empty()) return {status_code::invalid_argument, "%s: an axis has 0 elements; TMA needs at least 1", name};
 
-    detail::driver::tensor_map_shape shape{.type = detail::tensor_map_type<value_type>(),
-                                           .rank = Rank,
-                                           .data = const_cast<value_type*>(view.data),
-                                           .extents = {},
-                                           .stride_bytes = {},
-                                           .box = {box::cols, box::rows, 1, 1, 1},
-                                           .swizzle = detail::tensor_map_swizzle(box::pattern)};
+    driver::tensor_map_shape shape{.type = tensor_map_type<value_type>(),
+                                   .rank = Rank,
+                                   .data = const_cast<value_type*>(view.data),
+                                   .extents = {},
+                                   .stride_bytes = {},
+                                   .box = {box::cols, box_rows, 1, 1, 1},
+                                   .swizzle = tensor_map_swizzle(box::pattern)};
     for (int axis = 0; axis < Rank; ++axis) {
         shape.extents[Rank - 1 - axis] = view.extents[axis];
         // Frameworks leave any stride on an axis of one element.
         shape.stride_bytes[Rank - 1 - axis] = view.extents[axis] == 1 ? 16 : view.strides[axis] * sizeof(T);
     }
-    return detail::driver::encode_tensor_map(name, map.descriptor, shape);
+    return driver::encode_tensor_map(name, map.descriptor, shape);
+}
+
+}  // namespace detail
+
+/// Fills `map` for a view that is not empty, or says why TMA cannot use it, calling it `name`.
+template <class Tile, int Rank, class T>
+status make_tensor_map(const char* name, tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
+    return detail::encode_map(name, map, view, detail::box_of<Tile>::rows);
+}
+
+template <class Tile, int Rank, class T>
+status make_tensor_map(const char* name, short_tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
+    const auto rows = static_cast<int>(clamp(view.extents[Rank - 2], 1, Tile::rows));
+    map.bytes = Tile::bytes / Tile::rows * rows;
+    return detail::encode_map(name, map.map, view, rows);
 }
 
 }  // namespace kittens

@@ -6,9 +6,6 @@
 
 namespace kittens {
 
-/// Whether a product replaces the result or adds to it.
-enum class mma_mode { overwrite, accumulate };
-
 namespace detail {
 
 /// The elements along K that one instruction takes.
@@ -83,7 +80,7 @@ struct [[nodiscard]] in_flight {
 
 /// Starts a product on the tensor cores. `a` is in registers or shared memory, and `b` in shared memory.
 template <detail::register_tile Result, class A, class B>
-KITTENS_DEVICE auto mma(warpgroup /*scope*/, Result& result, const A& a, const B& b, mma_mode mode, KITTENS_CALLER) {
+KITTENS_DEVICE auto mma(warpgroup /*scope*/, Result& result, const A& a, const B& b, write_mode mode, KITTENS_CALLER) {
     detail::check_product<Result, A, B>();
     static_assert(detail::shared_matrix<B>, "kittens: put a warpgroup's b in shared memory");
     static_assert(std::is_same_v<typename Result::scope, warpgroup>, "kittens: give a warpgroup's mma its own tiles");
@@ -99,7 +96,7 @@ KITTENS_DEVICE auto mma(warpgroup /*scope*/, Result& result, const A& a, const B
     detail::ptx::wgmma_fence();
     KITTENS_UNROLL
     for (int k = 0; k < A::cols; k += detail::mma_depth<A>) {
-        const bool add = k > 0 || mode == mma_mode::accumulate;
+        const bool add = k > 0 || mode == write_mode::accumulate;
         const uint64_t b_part = detail::descriptor_at<b_mn_major>(b.view(), k, 0);
         KITTENS_UNROLL
         for (int slab = 0; slab < Result::slabs; ++slab) {
@@ -128,7 +125,7 @@ KITTENS_DEVICE auto mma(warpgroup /*scope*/, Result& result, const A& a, const B
 /// A register operand must outlive the product, which a temporary does not.
 template <class Result, class T, int Rows, int Cols, class B>
 KITTENS_DEVICE in_flight<Result, void> mma(warpgroup /*scope*/, Result& /*result*/, reg_tile<T, Rows, Cols>&& /*a*/,
-                                           const B& /*b*/, mma_mode /*mode*/) {
+                                           const B& /*b*/, write_mode /*mode*/) {
     static_assert(Rows == 0, "kittens: name mma's register operand, so that it lives until the wait");
     return {};
 }
@@ -143,14 +140,15 @@ KITTENS_DEVICE void wait(in_flight<Result, RegisterOperand> product, KITTENS_CAL
 }
 
 /// Finishes computing `values` (register tiles and views of shared tiles) here, and lets the compiler move nothing
-/// across this point. Before a `wait`, it keeps the next product's set-up in the shadow of the running one.
+/// across this point. Before a `wait`, it keeps the next product's set-up in the shadow of the running one. The
+/// compiler forgets what it knew of a tile unless that is const, so pass one that repeats a few values as const.
 template <class... Values>
 KITTENS_DEVICE void schedule_fence(Values&... values) {
     [[maybe_unused]] const auto finish = [](auto& value) {
         if constexpr (requires { value.descriptor; }) {
             detail::ptx::pin(value.descriptor);
         } else {
-            detail::pin(static_cast<const std::remove_reference_t<decltype(value)>&>(value));
+            detail::pin(value);
         }
     };
     (finish(values), ...);
@@ -159,13 +157,13 @@ KITTENS_DEVICE void schedule_fence(Values&... values) {
 
 /// A warp's product, done on return. Either operand is in registers or shared memory; N is a multiple of 16.
 template <class T, int Rows, int Cols, class A, class B>
-KITTENS_DEVICE void mma(warp scope, reg_tile<T, Rows, Cols, warp>& result, const A& a, const B& b, mma_mode mode,
+KITTENS_DEVICE void mma(warp scope, reg_tile<T, Rows, Cols, warp>& result, const A& a, const B& b, write_mode mode,
                         KITTENS_CALLER) {
     detail::check_product<reg_tile<T, Rows, Cols, warp>, A, B>();
     static_assert(Cols % 16 == 0, "kittens: make N a multiple of 16 for a warp's mma");
     const auto left = detail::to_warp_registers(scope, a, where);
     const auto right = detail::to_transposed_warp_registers(scope, b, where);
-    if (mode == mma_mode::overwrite) fill(result, 0);
+    if (mode == write_mode::overwrite) fill(result, 0);
     KITTENS_UNROLL
     for (int group = 0; group < decltype(left)::groups; group += 2) {
         KITTENS_UNROLL

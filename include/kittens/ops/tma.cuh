@@ -25,7 +25,7 @@ KITTENS_DEVICE void for_each_box(uint32_t start, Place place, Move&& move) {
 
 template <class Tile, class Place>
 KITTENS_DEVICE void load_boxes(Tile& to, const Place& from, mbarrier landed) {
-    landed.before_copy(Tile::bytes, from.where);
+    landed.before_copy(from.bytes, from.where);
     for_each_box<Tile>(ptx::shared_address(&to), from, [&](uint32_t address, const int(&at)[5]) {
         ptx::tensor_load<Place::rank>(address, from.map, at, landed.address, from.hint);
     });
@@ -33,7 +33,7 @@ KITTENS_DEVICE void load_boxes(Tile& to, const Place& from, mbarrier landed) {
 
 template <class Tile, class Place>
 KITTENS_DEVICE void multicast_boxes(Tile& to, const Place& from, mbarrier landed, uint16_t ranks) {
-    landed.before_copy(Tile::bytes, ranks, from.where);
+    landed.before_copy(from.bytes, ranks, from.where);
     for_each_box<Tile>(ptx::shared_address(&to), from, [&](uint32_t address, const int(&at)[5]) {
         ptx::tensor_load_multicast<Place::rank>(address, from.map, at, landed.address, ranks, from.hint);
     });

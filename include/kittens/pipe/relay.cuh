@@ -74,13 +74,18 @@ public:
         deliverer(const deliverer&) = delete;
         deliverer& operator=(const deliverer&) = delete;
 
-        /// Writes the next tile, which has Width columns, with its first element at `map.at(...)`.
+        /// Writes the next tile, which has Width columns, with its first element at `map.at(...)`. FP8 cannot be added.
         template <int Width = Cols, class MapTile, int Rank>
-        KITTENS_DEVICE void deliver(detail::tensor_place<MapTile, Rank> to) {
+        KITTENS_DEVICE void deliver(detail::tensor_place<MapTile, Rank> to, write_mode mode = write_mode::overwrite) {
+            require_addable(mode, to.where);
             for_each_piece<Width>(to.where, [&](int /*first_col*/) {
                 detail::ptx::fence_async_proxy();
                 elect(warp_, [&](const issuer& me) {
-                    tma::store(me, to, buffer_);
+                    if (sizeof(T) == 1 || mode == write_mode::overwrite) {
+                        tma::store(me, to, buffer_);
+                    } else if constexpr (sizeof(T) > 1) {
+                        tma::reduce_add(me, to, buffer_);
+                    }
                     tma::wait_for_reads(me, to.where);
                 });
                 to.innermost_first[0] += Cols;
@@ -89,8 +94,16 @@ public:
 
         /// The same with ordinary stores, which are slower but take any strides.
         template <int Width = Cols>
-        KITTENS_DEVICE void deliver(const global_view<T, 2>& to, KITTENS_CALLER) {
-            for_each_piece<Width>(where, [&](int first_col) { store(warp_, to.at({0, first_col}), buffer_, where); });
+        KITTENS_DEVICE void deliver(const global_view<T, 2>& to, write_mode mode = write_mode::overwrite,
+                                    KITTENS_CALLER) {
+            require_addable(mode, where);
+            for_each_piece<Width>(where, [&](int first_col) {
+                if (sizeof(T) == 1 || mode == write_mode::overwrite) {
+                    store(warp_, to.at({0, first_col}), buffer_, where);
+                } else if constexpr (sizeof(T) > 1) {
+                    store_added(warp_, to.at({0, first_col}), buffer_, where);
+                }
+            });
         }
 
     private:
@@ -98,6 +111,10 @@ public:
         KITTENS_DEVICE deliverer(tile& buffer, courier me, detail::site where)
             : buffer_(buffer), warp_(me.my_warp()), link_{me.consumer()} {
             handover::signal(link_.emptied(), where);
+        }
+
+        static KITTENS_DEVICE void require_addable(write_mode mode, detail::site where) {
+            require(sizeof(T) > 1 || mode == write_mode::overwrite, "mode", 1, "FP8 can only overwrite", where);
         }
 
         template <int Width, class Write>

@@ -82,9 +82,6 @@ class ring {
         ((detail::slot_traits<Slots>::fill == detail::fill_by::gather ? 1 : 0) + ...);
     static constexpr int fillers = (gathered_slots > 0 ? 1 : 0) + (gathered_slots < sizeof...(Slots) ? 1 : 0);
     static constexpr int blocks = has<detail::fill_by::multicast> ? Readers::cluster_size : 1;
-    static constexpr int tma_bytes =
-        ((detail::slot_traits<Slots>::fill == detail::fill_by::gather ? 0 : detail::slot_traits<Slots>::tile::bytes) +
-         ...);
 
 public:
     /// Reports call it by `name`, a string literal.
@@ -169,7 +166,7 @@ private:
             (take_site(where, sources), ...);
             const detail::mbarrier landed = ring_.full(next_.stage);
             wait_until_free(where);
-            if constexpr (!Gathers) landed.expect(tma_bytes, where);
+            if constexpr (!Gathers) landed.expect((sources.bytes + ...), where);
             if constexpr (sizeof...(Sources) == slots) fill_from<0>(landed, sources...);
             if constexpr (Gathers) {
                 landed.await_copies(where);

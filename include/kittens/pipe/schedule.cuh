@@ -51,6 +51,14 @@ public:
     KITTENS_HOST_DEVICE constexpr int workers() const { return workers_; }
     KITTENS_HOST_DEVICE constexpr detail::work_list<grid_schedule> of(int worker) const { return {*this, worker}; }
 
+    /// All the tiles, in the order that they are dealt: worker w takes w, w + workers(), and so on.
+    KITTENS_HOST_DEVICE constexpr int size() const { return tiles_; }
+    KITTENS_HOST_DEVICE constexpr position operator[](int index) const {
+        const int band = index / band_tiles_, within = index % band_tiles_;
+        const divisor height = band < full_bands_ ? band_ : last_band_;
+        return {band * band_.value() + within % height, within / height};
+    }
+
 private:
     friend detail::work_list<grid_schedule>;
     using cursor = int;
@@ -58,11 +66,7 @@ private:
     KITTENS_HOST_DEVICE constexpr cursor first(int worker) const { return worker; }
     KITTENS_HOST_DEVICE constexpr cursor after(cursor index) const { return index + workers_; }
     KITTENS_HOST_DEVICE constexpr bool is_past_end(cursor index) const { return index >= tiles_; }
-    KITTENS_HOST_DEVICE constexpr position tile_at(cursor index) const {
-        const int band = index / band_tiles_, within = index % band_tiles_;
-        const divisor height = band < full_bands_ ? band_ : last_band_;
-        return {band * band_.value() + within % height, within / height};
-    }
+    KITTENS_HOST_DEVICE constexpr position tile_at(cursor index) const { return (*this)[index]; }
 
     int tiles_ = 0;
     int workers_ = 1;
@@ -91,7 +95,7 @@ public:
 
 private:
     friend detail::work_list<ramp_schedule>;
-    static constexpr int single_waves = 2;  // more would even out no better, and read each row's inputs again
+    static constexpr int single_waves = 2;  // more even out slightly better, but overflow L2 with their rows' inputs
 
     struct cursor {
         int item;

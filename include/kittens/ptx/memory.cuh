@@ -83,14 +83,16 @@ KITTENS_DEVICE uint32_t transpose_matrix(uint32_t word) {
 }
 
 /// Starts to copy Bytes (4 or 16), of which only the first `source_bytes` are read and the rest are zero.
-template <int Bytes>
+template <int Bytes, bool ThroughL1>
 KITTENS_DEVICE void copy_async(uint32_t address, const void* source, int source_bytes) {
     const size_t from = __cvta_generic_to_global(source);
-    if constexpr (Bytes == 16) {
+    if constexpr (!ThroughL1) {
+        static_assert(Bytes == 16);
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(source_bytes)
                      : "memory");
     } else {
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address), "l"(from), "r"(source_bytes)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(address), "l"(from), "r"(source_bytes),
+                     "n"(Bytes)
                      : "memory");
     }
 }

@@ -110,7 +110,7 @@ void store_matrices(uint32_t address, const uint32_t* words) {
 }
 inline uint32_t transpose_matrix(uint32_t word) { return sim::exchange(sim::movmatrix, word); }
 
-template <int Bytes>
+template <int Bytes, bool ThroughL1>
 void copy_async(uint32_t address, const void* source, int source_bytes) {
     sim::start_small_copy(address, source, Bytes, source_bytes);
 }

@@ -40,6 +40,7 @@ struct tensor_place {
     int innermost_first[5];
     cache_hint hint;
     site where;
+    int bytes = Tile::bytes;
 };
 
 }  // namespace detail
@@ -62,6 +63,23 @@ struct tensor_map {
         detail::tensor_place<Tile, Rank> place{&descriptor, {}, hint, where};
         KITTENS_UNROLL
         for (int axis = 0; axis < Rank; ++axis) place.innermost_first[axis] = corner[Rank - 1 - axis];
+        return place;
+    }
+};
+
+/// A tensor map that loads only the rows that the tensor has, if those are fewer than the tile's. The tile's other rows
+/// keep whatever they held. TMA takes about twice as long to zero a row as to load one, so this suits a tile whose
+/// other rows feed no result.
+template <class Tile, int Rank = 2>
+struct short_tensor_map {
+    tensor_map<Tile, Rank> map;
+    /// What one load brings.
+    int bytes;
+
+    KITTENS_DEVICE detail::tensor_place<Tile, Rank> at(const int (&corner)[Rank], cache_hint hint = cache_hint::normal,
+                                                       KITTENS_CALLER) const {
+        auto place = map.at(corner, hint, where);
+        place.bytes = bytes;
         return place;
     }
 };

@@ -163,4 +163,17 @@ KITTENS_DEVICE auto columns(const Tile& tile, int piece) {
     return part;
 }
 
+/// The reverse of `columns`.
+template <class T, int Rows, int Cols, int PartCols, class Scope>
+KITTENS_DEVICE void set_columns(reg_tile<T, Rows, Cols, Scope>& tile, int piece,
+                                const reg_tile<T, Rows, PartCols, Scope>& part) {
+    static_assert(Cols % PartCols == 0, "kittens: choose a number of columns that divides the tile's");
+    using part_type = reg_tile<T, Rows, PartCols, Scope>;
+    detail::for_each_run<part_type>([&](detail::run_index run) {
+        auto* to = detail::words_of(tile, {run.slab, piece * part_type::groups + run.group, run.half});
+        KITTENS_UNROLL
+        for (int word = 0; word < part_type::run_words; ++word) to[word] = detail::words_of(part, run)[word];
+    });
+}
+
 }  // namespace kittens

@@ -1,0 +1,26 @@
+// The compiled GEMM kernels. Each source file beside this one holds a share of them, so that they build in parallel.
+#pragma once
+
+#include <kernels/gemm/problem.cuh>
+
+#include <vector>
+
+namespace kittens::detail {
+
+struct gemm_candidate {
+    gemm_kind kind;
+    epilogue_choice epilogue;
+    gemm_config config;
+    status (*start)(const gemm_problem&);
+};
+
+using gemm_candidates = std::vector<gemm_candidate>;
+
+void add_block_scaled(gemm_candidates& all);
+void add_tensor_scaled(gemm_candidates& all);
+void add_sixteen_bit(gemm_candidates& all);
+void add_fused(gemm_candidates& all);
+
+const gemm_candidates& prebuilt_gemms();
+
+}  // namespace kittens::detail
