@@ -14,7 +14,16 @@ from torch import Tensor
 
 _INVALID_ARGUMENT, _NO_DEVICE = 1, 2
 _MAX_RANK = 5
-_TYPES = {torch.float32: 1, torch.bfloat16: 2, torch.float16: 3, torch.float8_e4m3fn: 4, torch.float8_e5m2: 5}
+_BLOCK = 128
+_TYPES = {
+    torch.float32: 1,
+    torch.bfloat16: 2,
+    torch.float16: 3,
+    torch.float8_e4m3fn: 4,
+    torch.float8_e5m2: 5,
+    torch.int32: 6,
+}
+_ACTIVATIONS = {None: 0, "gelu": 1, "silu": 2, "swiglu": 3}
 
 
 class _Tensor(ctypes.Structure):
@@ -32,8 +41,20 @@ def _fields(*tensors: str) -> list[tuple[str, Any]]:
     return [*head, *((name, _Tensor) for name in tensors)]
 
 
+def _integers(*names: str) -> list[tuple[str, Any]]:
+    return [(name, ctypes.c_int32) for name in names]
+
+
 class _GemmArguments(ctypes.Structure):
-    _fields_: ClassVar = _fields("a", "b", "d", "a_scale", "b_scale")
+    _fields_: ClassVar = [
+        *_fields("a", "b", "d", "a_scale", "b_scale", "d_scale", "bias", "residual"),
+        *((name, _Tensor) for name in ("m_indices", "masked_m", "offsets", "k_offsets")),
+        *_integers("expected_m", "activation", "fast_accum", "accumulate"),
+    ]
+
+
+class _QuantizeArguments(ctypes.Structure):
+    _fields_: ClassVar = [*_fields("x", "q", "scale"), *_integers("block_rows", "block_cols")]
 
 
 class _AttentionArguments(ctypes.Structure):
@@ -48,9 +69,7 @@ def _library(on_gpu: bool) -> ctypes.CDLL:
     return library
 
 
-def _describe(name: str, tensor: Tensor | None) -> _Tensor:
-    if tensor is None:
-        return _Tensor()
+def _describe(name: str, tensor: Tensor) -> _Tensor:
     if tensor.dtype not in _TYPES:
         raise ValueError(f"{name}: the type is {tensor.dtype}; it must be one of {', '.join(map(str, _TYPES))}")
     shape, strides = tuple(tensor.shape[:_MAX_RANK]), tensor.stride()[:_MAX_RANK]
@@ -63,30 +82,104 @@ def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor 
     arguments.size = ctypes.sizeof(arguments)
     arguments.stream = torch.cuda.current_stream().cuda_stream if on_gpu else None
     for name, tensor in tensors.items():
-        setattr(arguments, name, _describe(name, tensor))
+        if tensor is not None:
+            setattr(arguments, name, _describe(name, tensor))
     library = _library(on_gpu)
     if code := getattr(library, function)(ctypes.byref(arguments)):
         error = ValueError if code in (_INVALID_ARGUMENT, _NO_DEVICE) else RuntimeError
         raise error(library.kittens_last_error().decode())
 
 
-def gemm(
+def _multiply(
     a: Tensor,
     b: Tensor,
+    groups: dict[str, Tensor | None],
+    expected_m: int,
     *,
     a_scale: Tensor | None = None,
     b_scale: Tensor | None = None,
     fast_accum: bool = False,
+    accumulate: bool = False,
+    bias: Tensor | None = None,
+    activation: str | None = None,
+    residual: Tensor | None = None,
     out: Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+    out_scale: Tensor | None = None,
     max_sms: int = 0,
 ) -> Tensor:
-    if fast_accum:
-        raise ValueError("fast_accum: it is True; block scales need the sums in FP32 after every 128 of K")
+    if activation not in _ACTIVATIONS:
+        raise ValueError(f"activation: it is {activation!r}; it must be one of {', '.join(map(repr, _ACTIVATIONS))}")
     if out is None:
-        out = a.new_empty((*a.shape[-2:-1], *b.shape[-2:-1]), dtype=torch.bfloat16)
-    tensors = {"a": a, "b": b, "d": out, "a_scale": a_scale, "b_scale": b_scale}
-    _call("kittens_gemm", _GemmArguments(max_sms=max_sms), tensors)
+        if accumulate:
+            raise ValueError("accumulate: it is True; it needs an `out` to add to")
+        k_offsets = groups.get("k_offsets")
+        leading = () if k_offsets is None else (max(k_offsets.numel() - 1, 0),)
+        cols = [n // 2 if activation == "swiglu" else n for n in b.shape[-2:-1]]
+        usual = torch.bfloat16 if a.element_size() == 1 else a.dtype
+        out = a.new_empty((*leading, *a.shape[:-1], *cols), dtype=out_dtype or usual)
+    elif out_dtype not in (None, out.dtype):
+        raise ValueError(f"out_dtype: it is {out_dtype}; it must be out's, {out.dtype}")
+    arguments = _GemmArguments(
+        max_sms=max_sms,
+        expected_m=expected_m,
+        activation=_ACTIVATIONS[activation],
+        fast_accum=fast_accum,
+        accumulate=accumulate,
+    )
+    tensors = {"a": a, "b": b, "d": out, "a_scale": a_scale, "b_scale": b_scale, "d_scale": out_scale}
+    _call("kittens_gemm", arguments, {**tensors, "bias": bias, "residual": residual, **groups})
     return out
+
+
+def gemm(a: Tensor, b: Tensor, **options: Any) -> Tensor:
+    """a @ b.mT, with the keywords of `_multiply`. An FP8 result also needs `out_scale`, as from `empty_scale`."""
+    return _multiply(a, b, {}, 0, **options)
+
+
+def grouped_gemm(
+    a: Tensor,
+    b: Tensor,
+    *,
+    m_indices: Tensor | None = None,
+    masked_m: Tensor | None = None,
+    expected_m: int | None = None,
+    offsets: Tensor | None = None,
+    k_offsets: Tensor | None = None,
+    **options: Any,
+) -> Tensor:
+    """`gemm` in the groups that one of the four tables gives."""
+    groups = {"m_indices": m_indices, "masked_m": masked_m, "offsets": offsets, "k_offsets": k_offsets}
+    if all(table is None for table in groups.values()):
+        raise ValueError(f"groups: none is given; give one of {', '.join(groups)}")
+    return _multiply(a, b, groups, expected_m or 0, **options)
+
+
+def empty_scale(q: Tensor, block: tuple[int, int] = (1, _BLOCK)) -> Tensor:
+    """Room for the scales of q's blocks, where 0 is a whole axis. Those of 1 x 128 have the GEMM's fast layout."""
+    if q.dim() < 2:
+        raise ValueError(f"x: the rank is {q.dim()}; it must be 2 or 3")
+    rows, cols = (-(-extent // size) if size > 0 else 1 for extent, size in zip(q.shape[-2:], block, strict=True))
+    if block != (1, _BLOCK):
+        return q.new_empty((*q.shape[:-2], rows, cols), dtype=torch.float32)
+    return q.new_empty((*q.shape[:-2], cols, rows + -rows % 4), dtype=torch.float32).mT[..., :rows, :]
+
+
+def quantize(
+    x: Tensor,
+    block: tuple[int, int] = (1, _BLOCK),
+    *,
+    dtype: torch.dtype = torch.float8_e4m3fn,
+    out: Tensor | None = None,
+    out_scale: Tensor | None = None,
+    max_sms: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """FP8 values and the scales that undo them. A column-major `out` transposes."""
+    q = x.new_empty(x.shape, dtype=dtype) if out is None else out
+    scale = empty_scale(x, block) if out_scale is None else out_scale
+    arguments = _QuantizeArguments(max_sms=max_sms, block_rows=block[0], block_cols=block[1])
+    _call("kittens_quantize", arguments, {"x": x, "q": q, "scale": scale})
+    return q, scale
 
 
 def attention(
