@@ -1,4 +1,4 @@
-// The whole library.
+// The whole library; under NVRTC, all but the host's part.
 #pragma once
 
 #include <kittens/base/config.cuh>
@@ -7,11 +7,9 @@
 #include <kittens/base/types.cuh>
 #include <kittens/check/require.cuh>
 #include <kittens/exec/issuer.cuh>
+#include <kittens/exec/kernel_body.cuh>
 #include <kittens/exec/roles.cuh>
 #include <kittens/exec/scope.cuh>
-#include <kittens/host/launch.cuh>
-#include <kittens/host/status.cuh>
-#include <kittens/host/tensor_map.cuh>
 #include <kittens/ops/arithmetic.cuh>
 #include <kittens/ops/convert.cuh>
 #include <kittens/ops/copy_registers.cuh>
@@ -30,3 +28,10 @@
 #include <kittens/tile/global.cuh>
 #include <kittens/tile/registers.cuh>
 #include <kittens/tile/shared.cuh>
+#include <kittens/trace/record.cuh>
+
+#ifndef __CUDACC_RTC__
+#include <kittens/host/launch.cuh>
+#include <kittens/host/status.cuh>
+#include <kittens/host/tensor_map.cuh>
+#endif

@@ -11,6 +11,7 @@
 // ptx: 1 setmaxnreg.dec.sync.aligned.u32 40
 // ptx: 1 setmaxnreg.inc.sync.aligned.u32 232
 // ptx: 0 \.local|call|trap|ld\.shared|ld\.global|div\.|rem\.
+// ptx: 0 %clock|%globaltimer|st\.global
 // sass: 4 QGMMA.64x256x32
 // sass: 1 WARPGROUP.DEPBAR
 // sass: 2 UTMALDG

@@ -1,4 +1,4 @@
-// One pipeline twice: through the library with all of its checks, and as bare instructions.
+// One pipeline twice: through the library with all of its checks and tracing, and as bare instructions.
 #include <kittens/kittens.cuh>
 
 using namespace kittens;
@@ -25,6 +25,7 @@ extern "C" __global__ void with_checks(const float* in, float* out, int steps, i
             s.landed.expect_bytes(me, bytes);
             tma::load(me, s.values, in, s.landed);
         });
+        const trace_span span("step");
         s.landed.wait(step);
         out[all.thread()] += s.values.get(all.thread());
         named_barrier<0, 4>::sync(all);

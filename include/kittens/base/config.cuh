@@ -8,11 +8,15 @@
 #error "kittens needs Hopper's sm_90a target and no other: compile with -gencode arch=compute_90a,code=sm_90a"
 #endif
 
+#ifdef __CUDACC_RTC__
+#include <kittens/base/nvrtc.cuh>
+#else
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 #include <utility>
+#endif
 
 #ifdef __CUDACC__
 #define KITTENS_DEVICE __device__ __forceinline__

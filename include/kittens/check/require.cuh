@@ -3,10 +3,14 @@
 
 #include <kittens/check/hooks.cuh>
 
+#if defined(KITTENS_DEVICE_ASSERTS) && !defined(__CUDACC_RTC__)
+#include <cassert>
+#endif
+
 namespace kittens {
 
 /// Unless `holds`, ends the kernel with the report "`name` is `value`; `rule`". The simulator and checked builds test
-/// it; in a release build it costs nothing.
+/// it, and KITTENS_DEVICE_ASSERTS makes it an `assert`; otherwise it costs nothing.
 ///
 ///     require(group < groups, "m_indices", group, "it must be less than the number of groups");
 KITTENS_DEVICE void require([[maybe_unused]] bool holds, [[maybe_unused]] const char* name,
@@ -22,6 +26,8 @@ KITTENS_DEVICE void require([[maybe_unused]] bool holds, [[maybe_unused]] const 
     detail::check::stop(found, detail::check::fault::unmet);
 #elif defined(KITTENS_SIMULATED)
     if (!holds) detail::sim::report_unmet(where, name, value, rule);
+#elif defined(KITTENS_DEVICE_ASSERTS)
+    assert(holds);
 #endif
 }
 

@@ -77,6 +77,7 @@ struct roles {
             detail::check::enter_role(detail::check::role::producer, 0);
             if constexpr (reallocates) detail::ptx::shrink_registers<Producer::registers>();
             if (sizeof...(Helpers) == 0 || detail::warp_in(group) == 0) {
+                announce("producer", 0);
                 run_producer(group, produce);
             } else {
                 run_helper(group.my_warp(), detail::warp_in(group) - 1, helpers...);
@@ -84,11 +85,16 @@ struct roles {
         } else {
             detail::check::enter_role(detail::check::role::consumer, group.index() - 1);
             if constexpr (reallocates) detail::ptx::grow_registers<Consumers::registers>();
+            announce("consumer", group.index() - 1);
             consume(detail::make::a<warpgroup>(group.my_warp(), group.index() - 1));
         }
     }
 
 private:
+    static KITTENS_DEVICE void announce(const char* role, int index) {
+        detail::trace::record(detail::trace::kind::role, 0, index, role);
+    }
+
     template <class Produce>
     static KITTENS_DEVICE void run_producer(warpgroup group, Produce& produce) {
         if constexpr (std::is_invocable_v<Produce, const issuer&>) {
@@ -109,8 +115,10 @@ private:
         if (spare >= warps_of<Helper>) {
             run_helper(mine, spare - warps_of<Helper>, rest...);
         } else if constexpr (std::is_invocable_v<Helper, courier>) {
+            announce("courier", spare);
             helper(detail::make::a<courier>(mine, spare));
         } else {
+            announce("helper", 0);
             helper(mine);
         }
     }

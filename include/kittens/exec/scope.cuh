@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kittens/check/hooks.cuh>
+#include <kittens/trace/record.cuh>
 
 namespace kittens {
 

@@ -99,10 +99,8 @@ __global__ void __launch_bounds__(Kernel::team::threads, 1) entry(const __grid_c
 }
 #endif
 
-/// Runs `Body::run(kernel)` in every thread of the grid.
-template <class Kernel, class Body>
-status launch_grid(const Kernel& kernel, const grid_shape& shape) {
-    const auto* function = reinterpret_cast<const void*>(&entry<Kernel, Body>);
+/// `function` is a `__global__` function, or a cudaKernel_t.
+inline status launch_function(const void* function, void** arguments, const grid_shape& shape) {
     KITTENS_TRY(from_cuda(
         cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shape.shared_bytes), "launch"));
     cudaLaunchAttribute attributes[2] = {};
@@ -116,6 +114,12 @@ status launch_grid(const Kernel& kernel, const grid_shape& shape) {
                                     shape.stream,
                                     attributes,
                                     shape.cluster_size > 1 ? 2u : 1u};
+    return from_cuda(cudaLaunchKernelExC(&config, function, arguments), "launch");
+}
+
+/// Runs `Body::run(kernel)` in every thread of the grid.
+template <class Kernel, class Body>
+status launch_grid(const Kernel& kernel, const grid_shape& shape) {
 #ifdef KITTENS_CHECKED
     int device = 0;
     check::context given{};
@@ -125,7 +129,7 @@ status launch_grid(const Kernel& kernel, const grid_shape& shape) {
 #else
     void* arguments[] = {const_cast<Kernel*>(&kernel)};
 #endif
-    return from_cuda(cudaLaunchKernelExC(&config, function, arguments), "launch");
+    return launch_function(reinterpret_cast<const void*>(&entry<Kernel, Body>), arguments, shape);
 }
 
 inline status synchronize(cudaStream_t stream) { return from_cuda(cudaStreamSynchronize(stream), "synchronize"); }

@@ -9,10 +9,8 @@
 //     };
 #pragma once
 
-#include <kittens/exec/roles.cuh>
+#include <kittens/exec/kernel_body.cuh>
 #include <kittens/host/driver.cuh>
-
-#include <new>
 
 namespace kittens {
 
@@ -23,43 +21,6 @@ struct launch_options {
     /// Lets the set-up overlap the end of the stream's previous kernel. The body still starts after that has finished.
     bool dependent = false;
 };
-
-/// Sets up a Shared in the block's dynamic shared memory. `launch` does this; a hand-written `__global__` function
-/// calls it first, in all threads, and is launched with `sizeof(Shared)` bytes.
-template <class Shared, class Team>
-KITTENS_DEVICE Shared& make_shared_storage() {
-    static_assert(sizeof(Shared) <= max_shared_bytes,
-                  "kittens: this needs more than the 227 KiB of shared memory that a block can have; use fewer "
-                  "stages or smaller tiles");
-    void* const memory = detail::ptx::shared_base();
-    elect(this_block(), [&](const issuer& /*me*/) {
-        new (memory) Shared;
-        detail::ptx::fence_mbarrier_init();
-        detail::ptx::fence_async_proxy();
-    });
-    sync(this_block());
-    if constexpr (Team::cluster_size > 1) {
-        detail::ptx::cluster_arrive_relaxed();
-        detail::ptx::cluster_wait();
-    }
-    return *static_cast<Shared*>(memory);
-}
-
-namespace detail {
-
-struct kernel_body {
-    template <class Kernel>
-    static KITTENS_DEVICE void run(const Kernel& kernel) {
-        if constexpr (requires { &Kernel::prepare; }) {
-            elect(this_block(), [&](const issuer& me) { kernel.prepare(me); });
-        }
-        auto& shared = make_shared_storage<typename Kernel::shared, typename Kernel::team>();
-        ptx::wait_for_prior_grid();
-        kernel(shared);
-    }
-};
-
-}  // namespace detail
 
 /// The number of SMs of the current GPU. Fails unless that is a Hopper.
 inline status count_sms(int& sms) { return detail::driver::count_sms(sms); }
@@ -84,9 +45,16 @@ status launch(const Kernel& kernel, const launch_options& options = {}) {
     int sms = 0;
     KITTENS_TRY(count_sms(sms));
     if (x == 0 || y == 0 || z == 0) return {};
-    return detail::driver::launch_grid<Kernel, detail::kernel_body>(
-        kernel, {options.blocks, team::threads, team::cluster_size, sizeof(typename Kernel::shared), options.stream,
-                 options.dependent});
+    detail::driver::grid_shape shape{options.blocks,     team::threads,
+                                     team::cluster_size, sizeof(typename Kernel::shared),
+                                     options.stream,     options.dependent};
+#ifdef KITTENS_RECORDS_TRACES
+    shape.dependent = false;  // kernels that overlapped would write to each other's logs
+    return detail::driver::launch_grid<detail::traced_kernel<Kernel>, detail::traced_body>(
+        {kernel, detail::trace::supply::of_thread().take()}, shape);
+#else
+    return detail::driver::launch_grid<Kernel, detail::kernel_body>(kernel, shape);
+#endif
 }
 
 /// Waits for the stream, and returns the report of any kernel that failed.

@@ -82,10 +82,10 @@ constexpr CUtensorMapSwizzle tensor_map_swizzle(swizzle pattern) {
     return pattern == swizzle::bytes32 ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_NONE;
 }
 
+/// `box` is the tile's, or that of another tile whose kernel the map is really for.
 template <class Tile, int Rank, class T>
-status encode_map(const char* name, tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view, unsigned box_rows) {
+status fill_map(const char* name, tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view, box_shape box) {
     using value_type = std::remove_const_t<T>;
-    using box = box_of<Tile>;
     static_assert(std::is_same_v<value_type, typename Tile::value_type>,
                   "kittens: give the view and the tensor map's tile the same element type");
     if (!view.empty()) KITTENS_TRY(check_tma_layout(name, view));
@@ -97,8 +97,8 @@ status encode_map(const char* name, tensor_map<Tile, Rank>& map, const global_vi
                                    .data = const_cast<value_type*>(view.data),
                                    .extents = {},
                                    .stride_bytes = {},
-                                   .box = {box::cols, box_rows, 1, 1, 1},
-                                   .swizzle = tensor_map_swizzle(box::pattern)};
+                                   .box = {static_cast<unsigned>(box.cols), static_cast<unsigned>(box.rows), 1, 1, 1},
+                                   .swizzle = tensor_map_swizzle(box.pattern)};
     for (int axis = 0; axis < Rank; ++axis) {
         shape.extents[Rank - 1 - axis] = view.extents[axis];
         // Frameworks leave any stride on an axis of one element.
@@ -107,19 +107,24 @@ status encode_map(const char* name, tensor_map<Tile, Rank>& map, const global_vi
     return driver::encode_tensor_map(name, map.descriptor, shape);
 }
 
+template <class Tile, int Rank, class T>
+status fill_map(const char* name, short_tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view, box_shape box) {
+    box.rows = static_cast<int>(clamp(view.extents[Rank - 2], 1, box.rows));
+    map.bytes = box.tile_row_bytes * box.rows;
+    return fill_map(name, map.map, view, box);
+}
+
 }  // namespace detail
 
 /// Fills `map` for a view that is not empty, or says why TMA cannot use it, calling it `name`.
 template <class Tile, int Rank, class T>
 status make_tensor_map(const char* name, tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
-    return detail::encode_map(name, map, view, detail::box_of<Tile>::rows);
+    return detail::fill_map(name, map, view, detail::box_shape_of<Tile>());
 }
 
 template <class Tile, int Rank, class T>
 status make_tensor_map(const char* name, short_tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
-    const auto rows = static_cast<int>(clamp(view.extents[Rank - 2], 1, Tile::rows));
-    map.bytes = Tile::bytes / Tile::rows * rows;
-    return detail::encode_map(name, map.map, view, rows);
+    return detail::fill_map(name, map, view, detail::box_shape_of<Tile>());
 }
 
 }  // namespace kittens

@@ -3,11 +3,13 @@
 
 #include <kittens/ptx/ptx.cuh>
 
+#ifndef __CUDACC_RTC__
 #include <cmath>
+#endif
 
 namespace kittens {
 
-inline constexpr float infinity = HUGE_VALF;
+inline constexpr float infinity = __builtin_bit_cast(float, 0x7F800000);
 
 /// The hardware's approximations: about 22 bits (11 for tanh), with subnormal results flushed to zero.
 namespace fast {

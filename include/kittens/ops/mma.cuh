@@ -134,7 +134,9 @@ KITTENS_DEVICE in_flight<Result, void> mma(warpgroup /*scope*/, Result& /*result
 template <int Newer = 0, class Result, class RegisterOperand>
 KITTENS_DEVICE void wait(in_flight<Result, RegisterOperand> product, KITTENS_CALLER) {
     detail::check::at(where);
+    const uint32_t began = detail::trace::now();
     detail::ptx::wgmma_wait<Newer>();
+    detail::trace::record(detail::trace::kind::product, began);
     detail::pin(*product.result);
     if constexpr (!std::is_void_v<RegisterOperand>) detail::pin(*product.operand);
 }

@@ -25,7 +25,9 @@ class relay {
 
         static KITTENS_DEVICE void wait(int barrier, detail::site where) {
             detail::check::before_named_barrier(barrier, 5, true, where);
+            const uint32_t began = detail::trace::now();
             detail::ptx::barrier_sync(barrier, 5 * 32);
+            detail::trace::record(detail::trace::kind::relay, began);
         }
         static KITTENS_DEVICE void signal(int barrier, detail::site where) {
             detail::check::before_named_barrier(barrier, 5, false, where);

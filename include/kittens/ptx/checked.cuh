@@ -1,4 +1,4 @@
-// What only checked builds use: time, traps, and global memory that blocks share.
+// What only checked and tracing builds use: time, traps, and global memory that blocks share.
 #pragma once
 
 #include <kittens/base/config.cuh>
@@ -9,6 +9,19 @@ KITTENS_DEVICE uint64_t nanoseconds() {
     uint64_t now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     return now;
+}
+
+KITTENS_DEVICE uint32_t cycles() {
+    uint32_t now;
+    asm volatile("mov.u32 %0, %%clock;" : "=r"(now)::"memory");
+    return now;
+}
+
+/// A store to global memory under a predicate, which is never a branch.
+KITTENS_DEVICE void store_if(bool wanted, void* word, uint64_t value) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.u64 [%1], %2; }" ::"r"(uint32_t{wanted}),
+                 "l"(__cvta_generic_to_global(word)), "l"(value)
+                 : "memory");
 }
 
 /// Sleeps for a moment.

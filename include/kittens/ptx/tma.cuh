@@ -3,7 +3,9 @@
 
 #include <kittens/base/types.cuh>
 
+#ifndef __CUDACC_RTC__
 #include <cuda.h>
+#endif
 
 // The coordinates are operands 0 to 4 at every rank, so the other operands keep their numbers.
 #define KITTENS_TENSOR_ASM(text, ...) \

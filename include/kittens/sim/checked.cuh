@@ -24,6 +24,14 @@ KITTENS_SIM_COLD check::context fresh_check_context() {
 namespace kittens::detail::ptx {
 
 inline uint64_t nanoseconds() { return sim::running_launch().nanoseconds; }
+/// Counts its own calls, which keeps events in order and measures nothing.
+inline uint32_t cycles() {
+    static thread_local uint32_t calls = 0;
+    return ++calls;
+}
+inline void store_if(bool wanted, void* word, uint64_t value) {
+    if (wanted) memcpy(word, &value, sizeof(value));
+}
 inline void nap() { sim::suspend(*sim::running, sim::waiting_for::time); }
 [[noreturn]] inline void trap() { sim::fail(*sim::running, "trap", check::phrase().add("the kernel stops itself")); }
 

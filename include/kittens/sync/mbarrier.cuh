@@ -12,6 +12,7 @@ struct mbarrier {
     KITTENS_DEVICE void init(int arrivals, check::barrier_label label) const {
         ptx::mbarrier_init(address, arrivals);
         check::after_init(address, arrivals, label);
+        trace::record(trace::kind::barrier, static_cast<uint32_t>(label.use), address, label.name);
     }
 
     KITTENS_DEVICE void arrive(site where) const {
@@ -49,11 +50,13 @@ struct mbarrier {
     template <bool FromCluster = false>
     KITTENS_DEVICE void wait(int parity, site where) const {
         check::at(where);
+        const uint32_t began = trace::now();
 #ifdef KITTENS_CHECKED
         check::bounded_wait<FromCluster>(address, parity, where);
 #else
         ptx::mbarrier_wait<FromCluster>(address, parity);
 #endif
+        trace::record(trace::kind::mbarrier, began, address);
     }
 
 private:

@@ -23,7 +23,9 @@ struct named_barrier {
     template <detail::thread_scope Scope>
     static KITTENS_DEVICE void sync(Scope /*scope*/, KITTENS_CALLER) {
         detail::check::before_named_barrier(detail::first_user_barrier + Id, Warps, true, where);
+        const uint32_t began = detail::trace::now();
         detail::ptx::barrier_sync(detail::first_user_barrier + Id, 32 * Warps);
+        detail::trace::record(detail::trace::kind::named_barrier, began, Id);
     }
 };
 

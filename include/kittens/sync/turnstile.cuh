@@ -24,7 +24,9 @@ public:
     KITTENS_DEVICE void wait([[maybe_unused]] KITTENS_CALLER) const {
         if constexpr (count > 1) {
             detail::check::before_named_barrier(detail::first_turnstile_barrier + index_, 8, true, where);
+            const uint32_t began = detail::trace::now();
             detail::ptx::barrier_sync(detail::first_turnstile_barrier + index_, 256);
+            detail::trace::record(detail::trace::kind::turn, began);
         }
     }
 

@@ -5,7 +5,9 @@
 #include <kittens/tile/global_view.cuh>
 #include <kittens/tile/shared.cuh>
 
+#ifndef __CUDACC_RTC__
 #include <cuda.h>
+#endif
 
 namespace kittens {
 
@@ -29,6 +31,18 @@ struct box_of<shared_vector<T, Size>> {
     static_assert(Size <= 256 && Size * sizeof(T) % 16 == 0,
                   "kittens: give a vector that TMA moves at most 256 elements and a multiple of 16 bytes");
 };
+
+/// The same as a value, for the host.
+struct box_shape {
+    int rows, cols;
+    swizzle pattern;
+    int tile_row_bytes;
+};
+
+template <class Tile>
+KITTENS_HOST_DEVICE constexpr box_shape box_shape_of() {
+    return {box_of<Tile>::rows, box_of<Tile>::cols, box_of<Tile>::pattern, Tile::bytes / box_of<Tile>::rows};
+}
 
 /// A place in a tensor for one Tile.
 template <class Tile, int Rank>
