@@ -2,6 +2,7 @@
 #include <kernels/c/kittens.h>
 #include <kernels/attn/attention.cuh>
 #include <kernels/gemm/gemm.cuh>
+#include <kernels/quantize/quantize.cuh>
 #include <kittens/base/math.cuh>
 #include <kittens/host/launch.cuh>
 
@@ -9,7 +10,8 @@ namespace kittens {
 namespace {
 
 static_assert(KITTENS_KERNEL_FAULT == static_cast<int>(status_code::kernel_fault) &&
-              KITTENS_INT32 == static_cast<int>(dtype::int32) && KITTENS_SWIGLU == static_cast<int>(activation::swiglu));
+              KITTENS_INT32 == static_cast<int>(dtype::int32) &&
+              KITTENS_SWIGLU == static_cast<int>(activation::swiglu));
 
 thread_local status last_result;
 
@@ -46,10 +48,27 @@ using kittens::from_c;
 
 int kittens_gemm(const kittens_gemm_arguments* arguments) {
     return kittens::call_with(arguments, [](const kittens_gemm_arguments& c, const kittens::call_options& options) {
-        const kittens::gemm_groups groups{from_c(c.m_indices), from_c(c.masked_m), from_c(c.offsets), from_c(c.k_offsets), c.expected_m};
-        return kittens::gemm({.a = from_c(c.a), .b = from_c(c.b), .d = from_c(c.d), .a_scale = from_c(c.a_scale), .b_scale = from_c(c.b_scale),
-                              .fast_accum = c.fast_accum != 0, .accumulate = c.accumulate != 0, .groups = groups, .bias = from_c(c.bias),
-                              .activation = static_cast<kittens::activation>(c.activation), .residual = from_c(c.residual), .d_scale = from_c(c.d_scale)}, options);
+        const kittens::gemm_groups groups{from_c(c.m_indices), from_c(c.masked_m), from_c(c.offsets),
+                                          from_c(c.k_offsets), c.expected_m};
+        return kittens::gemm({.a = from_c(c.a),
+                              .b = from_c(c.b),
+                              .d = from_c(c.d),
+                              .a_scale = from_c(c.a_scale),
+                              .b_scale = from_c(c.b_scale),
+                              .fast_accum = c.fast_accum != 0,
+                              .accumulate = c.accumulate != 0,
+                              .groups = groups,
+                              .bias = from_c(c.bias),
+                              .activation = static_cast<kittens::activation>(c.activation),
+                              .residual = from_c(c.residual),
+                              .d_scale = from_c(c.d_scale)},
+                             options);
+    });
+}
+
+int kittens_quantize(const kittens_quantize_arguments* arguments) {
+    return kittens::call_with(arguments, [](const kittens_quantize_arguments& c, const kittens::call_options& options) {
+        return kittens::quantize({from_c(c.x), from_c(c.q), from_c(c.scale), c.block_rows, c.block_cols}, options);
     });
 }
 

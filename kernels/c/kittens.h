@@ -20,7 +20,15 @@ enum {
     KITTENS_KERNEL_FAULT = 4
 };
 
-enum { KITTENS_NONE = 0, KITTENS_FP32 = 1, KITTENS_BF16 = 2, KITTENS_FP16 = 3, KITTENS_E4M3 = 4, KITTENS_E5M2 = 5, KITTENS_INT32 = 6 };
+enum {
+    KITTENS_NONE = 0,
+    KITTENS_FP32 = 1,
+    KITTENS_BF16 = 2,
+    KITTENS_FP16 = 3,
+    KITTENS_E4M3 = 4,
+    KITTENS_E5M2 = 5,
+    KITTENS_INT32 = 6
+};
 
 enum { KITTENS_NO_ACTIVATION = 0, KITTENS_GELU = 1, KITTENS_SILU = 2, KITTENS_SWIGLU = 3 };
 
@@ -49,12 +57,21 @@ typedef struct {
     size_t size;
     void* stream;
     int64_t max_sms;
+    kittens_tensor x, q, scale;
+    int32_t block_rows, block_cols; /* 1, 128, or 0 for the whole axis */
+} kittens_quantize_arguments;
+
+typedef struct {
+    size_t size;
+    void* stream;
+    int64_t max_sms;
     kittens_tensor q, k, v, o, lse;
     int32_t causal;
     float scale; /* 0 means 1 / sqrt(D) */
 } kittens_attention_arguments;
 
 int kittens_gemm(const kittens_gemm_arguments* arguments);
+int kittens_quantize(const kittens_quantize_arguments* arguments);
 int kittens_attention(const kittens_attention_arguments* arguments);
 
 /* Waits for the stream; fails with the report of any kernel that failed. */

@@ -56,6 +56,16 @@ TEST_F(CInterface, RunsAGemmOnAStream) {
     EXPECT_TRUE(call.is_right());
 }
 
+TEST_F(CInterface, Quantises) {
+    const host_tensor values = normal_tensor(dtype::bf16, {130, 200}, 1);
+    const scaled_matrix wanted = quantised(values, dtype::e4m3, 1);
+    const device_tensor x(values), q(dtype::e4m3, values.extents), scale(dtype::fp32, wanted.scales.extents);
+    const kittens_quantize_arguments arguments{sizeof(arguments), nullptr, 0, to_c(x), to_c(q), to_c(scale), 1, 128};
+    ASSERT_TRUE(completed(from_c(kittens_quantize(&arguments))));
+    EXPECT_TRUE(q.download().values == wanted.data.values);
+    EXPECT_TRUE(scale.download().values == wanted.scales.values);
+}
+
 TEST_F(CInterface, RunsAttentionWithAndWithoutItsOptions) {
     for (const bool with_options : {false, true}) {
         attention_inputs inputs = normal_inputs({.queries = 70, .keys = 140, .heads = 2, .causal = with_options});
