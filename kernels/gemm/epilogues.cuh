@@ -51,12 +51,10 @@ struct standard_epilogue {
             load(wg, by_col, along<1>(bias, {at.group, at.col}));
             map(x, plus{}, x, by_col);
         }
-        if (function == activation::gelu)
-            map(
-                x, [](float value) { return fast::gelu(value); }, x);
-        if (function == activation::silu)
-            map(
-                x, [](float value) { return fast::silu(value); }, x);
+        const auto gelu = [](float value) { return fast::gelu(value); };
+        const auto silu = [](float value) { return fast::silu(value); };
+        if (function == activation::gelu) map(x, gelu, x);
+        if (function == activation::silu) map(x, silu, x);
         if (residual.data != nullptr) {
             reg_tile<T, 64, cols> extra;
             load(wg, extra, residual.at({at.group, at.row, at.col}));
@@ -73,14 +71,14 @@ struct requantize_epilogue {
 
     KITTENS_DEVICE void operator()(warpgroup wg, reg_tile<float, 64, cols>& x, epilogue_place at) const {
         const auto larger_size = [](float a, float b) { return maximum{}(std::fabs(a), std::fabs(b)); };
+        const auto scale_for = [](float peak) { return maximum{}(peak, 1e-4f) * (1.0f / 448); };
+        const auto invert = [](float value) { return fast::reciprocal(value); };
         auto factor = reduce_rows(wg, x, larger_size);
-        map(
-            factor, [](float peak) { return maximum{}(peak, 1e-4f) * (1.0f / 448); }, factor);
+        map(factor, scale_for, factor);
         auto column = along<1>(scale, {at.group, at.row, at.col / cols});
         column.extents[0] = at.col / cols < scale.extents[2] ? at.rows : 0;
         store(wg, column, factor);
-        map(
-            factor, [](float value) { return fast::reciprocal(value); }, factor);
+        map(factor, invert, factor);
         map(x, times{}, x, factor);
     }
 };
@@ -94,18 +92,17 @@ struct swiglu_epilogue {
 
     KITTENS_DEVICE void operator()([[maybe_unused]] warpgroup wg, reg_tile<float, 64, cols>& gate,
                                    const reg_tile<float, 64, cols>& up, [[maybe_unused]] epilogue_place at) const {
-        map(
-            gate, [](float x, float y) { return fast::silu(x) * y; }, gate, up);
+        const auto gated = [](float x, float y) { return fast::silu(x) * y; };
+        map(gate, gated, gate, up);
         if constexpr (!std::is_same_v<Then, no_epilogue>) then(wg, gate, at);
     }
 };
 
 namespace detail {
 
-template <class Epilogue>
-concept paired_epilogue = std::is_invocable_v < const Epilogue&,
-        warpgroup, reg_tile<float, 64, 128>
-&, const reg_tile<float, 64, 128>&, epilogue_place > ;
+template <class Epilogue, class Part = reg_tile<float, 64, 128>>
+inline constexpr bool paired_epilogue =
+    std::is_invocable_v<const Epilogue&, warpgroup, Part&, const Part&, epilogue_place>;
 
 }  // namespace detail
 }  // namespace kittens

@@ -145,11 +145,14 @@ private:
         }
     }
 
-    /// Past an edge, the last scales serve: they multiply zeros, or rows that are never stored.
+    /// Past M or N, the last scales serve: they multiply rows and columns that are never stored.
     static KITTENS_DEVICE const float* first_scale(const global_view<const float, 3>& scales, const gemm_tile& tile,
                                                    int row, int rows) {
-        return scales.data + scales.offset({tile.group, clamp(row, 0, static_cast<int>(scales.extents[1]) - rows),
-                                            clamp(tile.first_step, 0, static_cast<int>(scales.extents[2]) - 1)});
+        // An empty group along K steps past the end, and the caller's last scales may be garbage there.
+        alignas(16) static float zeros[4];
+        if (tile.first_step >= static_cast<int>(scales.extents[2])) return zeros;
+        const int inside = clamp(row, 0, static_cast<int>(scales.extents[1]) - rows);
+        return scales.data + scales.offset({tile.group, inside, tile.first_step});
     }
 
     /// Each lane fetches A's scales a Piece at a time. Its loop shares a scheduler with two consumer warps.

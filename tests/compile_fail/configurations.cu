@@ -10,13 +10,20 @@ constexpr gemm_config for_gemm{.tile_m = 64, .tile_n = 32, .stages = 1};
 constexpr gemm_config for_gemm{.tile_m = 64, .tile_n = 32, .stages = 2};
 #endif
 
+#ifdef MISTAKE_PAIRED_EPILOGUE_ON_A_NARROW_TILE  // give a paired epilogue tile_n = 256
+constexpr gemm_config for_swiglu{.tile_n = 128};
+#else
+constexpr gemm_config for_swiglu{.tile_n = 256};
+#endif
+
 #ifdef MISTAKE_ATTENTION_WITH_TOO_MANY_STAGES  // change the attention_config; why_invalid(config) says how
 constexpr attention_config for_attention{.stages = 40};
 #else
 constexpr attention_config for_attention{.stages = 4};
 #endif
 
-static_assert(sizeof(detail::block_scaled_gemm<for_gemm>::shared) <= max_shared_bytes);
+static_assert(sizeof(detail::gemm_kernel<for_gemm, gemm_kind{}, no_epilogue>::shared) <= max_shared_bytes);
+static_assert(sizeof(detail::gemm_kernel<for_swiglu, gemm_kind{}, swiglu_epilogue<>>::shared) <= max_shared_bytes);
 static_assert(sizeof(detail::attention_forward<bf16, for_attention>::shared) <= max_shared_bytes);
 
 }  // namespace kittens::test::configurations

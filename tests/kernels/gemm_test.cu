@@ -1,5 +1,4 @@
 // The GEMM's results over shapes, layouts and scales.
-#include <kernels/gemm/choice.cuh>
 #include <tests/kernels/gemm_call.cuh>
 
 namespace kittens::test {
@@ -22,29 +21,6 @@ constexpr limited_shape assorted[] = {{{37, 200, 400}, 0}, {{125, 344, 272}, 1},
 TEST_F(Gemm, NormalDataIsWithinTheRoundingBound) {
     for (const auto& [size, max_sms] : assorted) {
         EXPECT_TRUE(gemm_call(normal_inputs(size)).runs_right({.max_sms = max_sms}));
-    }
-}
-
-/// A ragged shape for which the host call picks the configuration, with the most tiles for each SM up to four.
-std::optional<limited_shape> shape_that_picks(const gemm_config& wanted, int k, int sms) {
-    for (const auto [rows, cols] : {position{2, 2}, {1, 3}, {3, 1}, {1, 2}, {2, 1}, {1, 1}}) {
-        const int m = rows * wanted.tile_m * wanted.cluster - 4, n = cols * wanted.tile_n - 8;
-        for (int max_sms = 1; max_sms <= std::min(sms, 4); ++max_sms) {
-            const auto cost = [&](gemm_config config) { return detail::estimated_cycles(config, m, n, k, max_sms); };
-            if (std::ranges::min_element(detail::prebuilt_gemm, {}, cost) == &wanted) return {{{m, n, k}, max_sms}};
-        }
-    }
-    return std::nullopt;
-}
-
-TEST_F(Gemm, EveryCompiledConfiguration) {
-    for (const gemm_config& config : detail::prebuilt_gemm) {
-        SCOPED_TRACE(testing::Message() << config.tile_m << " x " << config.tile_n << ", cluster " << config.cluster);
-        const auto found = shape_that_picks(config, 128 * config.stages + 16, sms);  // once round the ring, and on
-        ASSERT_TRUE(found.has_value()) << "add a shape that picks it";
-        const auto [size, max_sms] = found.value_or(limited_shape{});
-        EXPECT_TRUE(is_exact(size, max_sms));
-        EXPECT_TRUE(is_exact({size.m - 1, size.n - 1, size.k}, max_sms, {.a_scale = {}}));
     }
 }
 

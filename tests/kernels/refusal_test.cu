@@ -120,17 +120,18 @@ TEST(WithoutAHopper, CallsAreRefused) {
 }
 
 TEST_F(GemmRefuses, ShapesAndTypesThatDoNotFit) {
-    expect_refusals(valid_gemm(),
-                    {{"b: K is 128; it must be 256", [](gemm_arguments& x) { x.b.extents[1] = 128; }},
-                     {"d: M is 69; it must be 70", [](gemm_arguments& x) { x.d.extents[0] = 69; }},
-                     {"d: N is 128; it must be 136", [](gemm_arguments& x) { x.d.extents[1] = 128; }},
-                     {"a_scale: axis 0 is 69; it must be 70", [](gemm_arguments& x) { x.a_scale.extents[0] = 69; }},
-                     {"a_scale: axis 1 is 3; it must be 2", [](gemm_arguments& x) { x.a_scale.extents[1] = 3; }},
-                     {"b_scale: axis 0 is 3; it must be 2", [](gemm_arguments& x) { x.b_scale.extents[0] = 3; }},
-                     {"b_scale: axis 1 is 3; it must be 2", [](gemm_arguments& x) { x.b_scale.extents[1] = 3; }},
-                     {"a: the type is fp32", [](gemm_arguments& x) { x.a.type = dtype::fp32; }},
-                     {"d: the type is e4m3", [](gemm_arguments& x) { x.d.type = dtype::e4m3; }},
-                     {"a_scale: the type is not given", [](gemm_arguments& x) { x.a_scale = {}; }}});
+    expect_refusals(
+        valid_gemm(),
+        {{"b: K is 128; it must be 256", [](gemm_arguments& x) { x.b.extents[1] = 128; }},
+         {"d: M is 69; it must be 70", [](gemm_arguments& x) { x.d.extents[0] = 69; }},
+         {"d: N is 128; it must be 136", [](gemm_arguments& x) { x.d.extents[1] = 128; }},
+         {"a_scale: the number of rows is 69; it must be 70", [](gemm_arguments& x) { x.a_scale.extents[0] = 69; }},
+         {"a_scale: the number of columns is 3; it must be 2", [](gemm_arguments& x) { x.a_scale.extents[1] = 3; }},
+         {"b_scale: the number of rows is 3; it must be 2", [](gemm_arguments& x) { x.b_scale.extents[0] = 3; }},
+         {"b_scale: the number of columns is 3; it must be 2", [](gemm_arguments& x) { x.b_scale.extents[1] = 3; }},
+         {"a: the type is fp32", [](gemm_arguments& x) { x.a.type = dtype::fp32; }},
+         {"d: the type is int32", [](gemm_arguments& x) { x.d.type = dtype::int32; }},
+         {"a_scale: the type is not given", [](gemm_arguments& x) { x.a_scale = {}; }}});
 }
 
 TEST_F(GemmRefuses, LayoutsThatItCannotAddress) {

@@ -1,0 +1,80 @@
+// From a checked GEMM problem to a running kernel.
+#pragma once
+
+#include <kernels/common/fill.cuh>
+#include <kernels/gemm/kernel.cuh>
+#include <kernels/gemm/problem.cuh>
+
+namespace kittens::detail {
+
+inline constexpr int l2_bytes = 50 << 20;
+
+/// A band of A's rows stays in L2 while all of B streams past it, so bands are as tall as a third of L2 allows. With a
+/// long K nothing stays, and 2048 rows make the tiles that run together about square.
+inline gemm_work plan_work(gemm_config config, const gemm_problem& problem) {
+    const int tile_rows = config.tile_m * config.cluster, rows = ceil_div(problem.m, tile_rows);
+    const int64_t k_bytes = int64_t{problem.k} * size_of(problem.kind.a);
+    const int group_rows = ceil_div(problem.by == grouping::contiguous ? problem.expected_m : problem.m, tile_rows);
+    const int tallest = static_cast<int>(std::max<int64_t>(2048, l2_bytes / 3 / k_bytes)) / tile_rows;
+    const int band = ceil_div(group_rows, ceil_div(group_rows, tallest));
+    // Ragged groups can each end in a short tile.
+    const int all_rows = problem.by == grouping::contiguous ? rows
+                         : problem.by == grouping::ragged   ? rows + problem.groups
+                                                            : rows * problem.groups;
+    const int cols = ceil_div(problem.n, config.tile_n);
+    const grid_schedule grid(all_rows, cols, problem.where.sms / config.cluster, band);
+    return {problem.by,    problem.table, problem.groups,
+            problem.m,     problem.k,     static_cast<int>(ceil_div(k_bytes, step_bytes)),
+            grid,          divisor(rows), cols,
+            grid.workers()};
+}
+
+template <class T>
+global_view<const T, 3> operand_view(const tensor& operand, bool transposed) {
+    auto view = typed<const T>(operand);
+    if (transposed) {
+        std::swap(view.extents[1], view.extents[2]);
+        std::swap(view.strides[1], view.strides[2]);
+    }
+    return view;
+}
+
+template <gemm_config Config, gemm_kind Kind, class Epilogue>
+status launch_gemm(const gemm_problem& problem, const Epilogue& epilogue) {
+    using kernel_type = gemm_kernel<Config, Kind, Epilogue>;
+    kernel_type kernel{};
+    kernel.d = typed<typename kernel_type::d_type>(problem.d);
+    KITTENS_TRY(check_cluster_fits(Config.cluster, problem.where));
+    if (kernel.d.empty()) return {};
+    if (problem.k == 0) {
+        if (!std::is_same_v<Epilogue, no_epilogue>) {
+            return {status_code::invalid_argument, "a: K is 0; an epilogue needs at least 1"};
+        }
+        if (kernel.d.strides[0] == 0) kernel.d.extents[0] = 1;
+        return problem.accumulate ? status{} : fill_tensor(kernel.d, 0, problem.where);
+    }
+
+    KITTENS_TRY(
+        make_tensor_map("a", kernel.a, operand_view<typename kernel_type::a_type>(problem.a, Kind.a_transposed)));
+    KITTENS_TRY(
+        make_tensor_map("b", kernel.b, operand_view<typename kernel_type::b_type>(problem.b, Kind.b_transposed)));
+    kernel.has_d_map = check_tma_layout("d", kernel.d).ok();
+    if (kernel.has_d_map) KITTENS_TRY(make_tensor_map("d", kernel.d_map, kernel.d));
+    kernel.a_scale = typed<const float>(problem.a_scale);
+    kernel.b_scale = typed<const float>(problem.b_scale);
+    const int64_t* const strides = kernel.a_scale.strides;
+    kernel.a_scale_in_fours = strides[1] == 1 && (strides[0] | strides[2] | problem.m) % 4 == 0 &&
+                              reinterpret_cast<uintptr_t>(kernel.a_scale.data) % 16 == 0 &&
+                              problem.by != grouping::ragged;
+    kernel.work = plan_work(Config, problem);
+    kernel.epilogue = epilogue;
+    kernel.d_mode = problem.accumulate ? write_mode::accumulate : write_mode::overwrite;
+    // What is read once, or is too large for L2 to keep, would only push the rest out.
+    kernel.b_hint = problem.m <= Config.tile_m * Config.cluster ? cache_hint::evict_first : cache_hint::normal;
+    const double d_bytes = static_cast<double>(problem.groups) * problem.expected_m * problem.n * size_of(Kind.d);
+    kernel.d_hint = d_bytes > l2_bytes ? cache_hint::evict_first : cache_hint::normal;
+    kernel.fills_gpu = problem.where.fills_gpu;
+    return launch(kernel, problem.where.of(kernel.work.workers * Config.cluster));
+}
+
+}  // namespace kittens::detail
