@@ -1,6 +1,7 @@
 // What every host call promises about streams, graphs, threads and SMs.
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
+#include <tests/kernels/gemm_variant_call.cuh>
 #include <tests/kernels/streams.cuh>
 
 #include <future>
@@ -19,6 +20,17 @@ std::unique_ptr<kernel_call> make_gemm(uint64_t seed, int growth) {
     return std::make_unique<gemm_call>(normal_inputs(gemm_shape{140 * growth, 200 * growth, 272}, seed));
 }
 
+std::unique_ptr<kernel_call> make_expert_gemm(uint64_t seed, int growth) {
+    const int moved = 9 * static_cast<int>(seed);
+    return std::make_unique<variant_call>(gemm_variant{.n = 256 * growth,
+                                                       .k = 144,
+                                                       .d = dtype::e4m3,
+                                                       .groups = grouped_by::offsets,
+                                                       .sizes = {40 * growth + moved, 0, 30 * growth - moved},
+                                                       .function = activation::swiglu,
+                                                       .seed = seed});
+}
+
 template <bool Causal>
 std::unique_ptr<kernel_call> make_attention(uint64_t seed, int growth) {
     const attention_case size{.queries = 140 * growth, .keys = 150 * growth, .heads = 2 * growth, .causal = Causal};
@@ -31,8 +43,9 @@ protected:
 };
 using LargeEveryCall = EveryCall;
 
-const auto kinds = testing::Values(call_kind{"Gemm", make_gemm}, call_kind{"Attention", make_attention<false>},
-                                   call_kind{"CausalAttention", make_attention<true>});
+const auto kinds =
+    testing::Values(call_kind{"Gemm", make_gemm}, call_kind{"ExpertGemm", make_expert_gemm},
+                    call_kind{"Attention", make_attention<false>}, call_kind{"CausalAttention", make_attention<true>});
 std::string name_of_kind(const testing::TestParamInfo<call_kind>& info) { return info.param.name; }
 INSTANTIATE_TEST_SUITE_P(, EveryCall, kinds, name_of_kind);
 INSTANTIATE_TEST_SUITE_P(, LargeEveryCall, kinds, name_of_kind);

@@ -3,6 +3,7 @@
 #include <kernels/gemm/launch.cuh>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
+#include <tests/kernels/gemm_variant_call.cuh>
 
 namespace kittens::test {
 namespace {
@@ -21,6 +22,15 @@ void check_own_gemm() {
 TEST_F(OwnConfiguration, GemmWithTwoStages) { check_own_gemm<gemm_config{.tile_m = 128, .tile_n = 48, .stages = 2}>(); }
 TEST_F(OwnConfiguration, GemmWithThreeStages) {
     check_own_gemm<gemm_config{.tile_m = 64, .tile_n = 80, .stages = 3}>();
+}
+
+TEST_F(OwnConfiguration, GemmRefusesACallThatItWasNotCompiledFor) {
+    const auto refuses = [](const gemm_variant& variant, const char* text) {
+        variant_call call(variant);
+        return call.was_refused(gemm<gemm_config{.tile_m = 64, .tile_n = 80, .stages = 3}>(call.arguments()), text);
+    };
+    EXPECT_TRUE(refuses({.m = 9, .n = 16, .k = 256, .a = dtype::bf16}, "this kernel is e4m3 x e4m3 -> bf16, block"));
+    EXPECT_TRUE(refuses({.m = 9, .n = 16, .k = 256, .residual = true}, "pass an epilogue that does it"));
 }
 
 constexpr attention_config two_stages{.head_dim = 64, .causal = true, .tile_q = 64, .tile_k = 48, .stages = 2};
@@ -67,6 +77,10 @@ TEST(WhyInvalid, NamesWhatToChangeInAGemm) {
     for (const int tile_n : {-16, 0, 20, 512}) EXPECT_TRUE(is_invalid(gemm_config{.tile_n = tile_n}, "tile_n"));
     EXPECT_TRUE(is_invalid(gemm_config{.stages = 1}, "stages must be at least 2"));
     for (const int stages : {20, INT32_MAX}) EXPECT_TRUE(is_invalid(gemm_config{.stages = stages}, "shared memory"));
+    EXPECT_TRUE(is_invalid(gemm_config{.cluster = 3}, "cluster"));
+    EXPECT_STREQ(why_invalid(gemm_config{}, {.summing = gemm_summing::fine}),
+                 "tile_n must be at most 128 for fine scales");
+    EXPECT_STREQ(why_invalid(gemm_config{}, {.a_transposed = true}), "FP8 inputs must be contiguous along K");
 }
 
 TEST(WhyInvalid, NamesWhatToChangeInAttention) {
