@@ -39,6 +39,25 @@ TEST_F(Launch, RunsEachBlockOnceAndNoneOfAnEmptyGrid) {
     }
 }
 
+/// A real `prepare` only prefetches, which a test cannot see.
+struct count_preparations {
+    using team = warps<3>;
+    struct shared {};
+    int *count, *seen;
+
+    KITTENS_DEVICE void prepare(const issuer& /*me*/) const { atomic_add(count + this_block().index().x, 1); }
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        atomic_add(seen, atomic_add(count + this_block().index().x, 0));
+    }
+};
+
+TEST_F(Launch, PreparesOnceInEachBlockBeforeTheBody) {
+    const device_buffer<int> count(std::vector<int>(2, 0)), seen(std::vector<int>{0});
+    ASSERT_TRUE(runs(count_preparations{count.data(), seen.data()}, 2));
+    EXPECT_EQ(count.download(), std::vector<int>(2, 1));
+    EXPECT_EQ(seen.download()[0], 2 * 96);
+}
+
 struct use_all_shared_memory {
     using team = warps<1>;
     static constexpr int size = max_shared_bytes / 4;

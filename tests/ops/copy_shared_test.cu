@@ -53,6 +53,29 @@ TEST_F(CopyShared, LoadsFillWithZerosAndStoresClip) {
     check_copies_by_threads<shared_tile<e5m2, 8, 48>, block>();
 }
 
+struct add_by_threads {
+    using team = warps<2>;
+    struct shared {
+        shared_tile<bf16, 16, 32> tile;
+    };
+    global_view<bf16, 2> in, out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        set_elements(s.tile, in);
+        store_added(this_block(), out, s.tile);
+    }
+};
+
+TEST_F(CopyShared, StoreAddedAddsAndClips) {
+    const matrix tile = integer_matrix(16, 32, 1), before = integer_matrix(15, 40, 2);
+    const device_matrix<bf16> in(tile);
+    for (const placement place : placements) {
+        const device_matrix<bf16> out(before, place);
+        ASSERT_TRUE(runs(add_by_threads{in.view(), out.view()}));
+        EXPECT_TRUE(same(out.download(), sum_of(before, window_of(tile, {0, 0}, 15, 40))));
+    }
+}
+
 /// Each warp loads one quarter of a tile, and stores the opposite one.
 struct exchange_quarters {
     using team = warps<4>;

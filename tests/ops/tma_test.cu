@@ -213,7 +213,8 @@ struct copy_vector_box {
 };
 
 template <class T, int Rank>
-std::vector<T> copied_vector(const global_view<T, Rank>& from, corner_of<Rank> corner) {
+std::vector<T> copied_vector(const global_view<T, Rank>& source, corner_of<Rank> corner) {
+    const global_view<const T, Rank> from = source;  // TMA can read, but not write, a row of any length
     using kernel = copy_vector_box<T, Rank>;
     using vector = typename kernel::vector;
     const device_buffer<T> out(60);
@@ -229,6 +230,40 @@ TEST_F(Tma, MovesVectorsAndClipsThem) {
     const device_buffer<int> ints(converted<int>(values.values));
     EXPECT_EQ(copied_vector(packed_view(ints.data(), {50}), {{8}}),
               converted<int>(window_of(values, {0, 8}, 1, 60).values));
+}
+
+struct load_short_box {
+    using team = warps<4>;
+    using tile = shared_tile<bf16, 16, 128>;
+    struct shared {
+        tile values;
+        semaphore<> landed{"landed"};
+    };
+    short_tensor_map<tile> map;
+    global_view<bf16, 2> before, out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        set_elements(s.values, before);
+        elect(this_block(), [&](const issuer& me) {
+            s.landed.expect_bytes(me, map.bytes);
+            tma::load(me, s.values, map.at({0, 0}), s.landed);
+        });
+        s.landed.wait(0);
+        get_elements(out, s.values);
+    }
+};
+
+TEST_F(Tma, AShortMapLeavesTheRowsThatTheTensorLacks) {
+    const matrix old = integer_matrix(16, 128, 1);
+    for (const int rows : {1, 11, 16, 20}) {
+        const matrix values = integer_matrix(rows, 128, 2);
+        const device_matrix<bf16> in(values), before(old), out(16, 128);
+        load_short_box kernel{{}, before.view(), out.view()};
+        ASSERT_TRUE(succeeded(make_tensor_map("in", kernel.map, in.view())));
+        ASSERT_TRUE(runs(kernel));
+        const auto expected = [&](int row, int col) { return row < rows ? values(row, col) : old(row, col); };
+        EXPECT_TRUE(same(out.download(), tabulate(16, 128, expected)));
+    }
 }
 
 /// Streams rows through two buffers, and refills each as soon as its own store has read it.

@@ -16,6 +16,7 @@ struct relay_tiles {
     tensor_map<typename way_out::tile> map;
     global_view<T, 2> plain;  // used instead of the map, if it is given
     global_view<float, 2> in;
+    write_mode mode = write_mode::overwrite;
 
     KITTENS_DEVICE void operator()(shared& s) const {
         team::run([](const issuer& /*me*/) {}, [&](warpgroup consumer) { send(consumer, s); },
@@ -47,9 +48,9 @@ struct relay_tiles {
         auto out = s.out.open(me);
         for_each_tile(me.consumer(), [&](int row, int col) {
             if (plain.data == nullptr) {
-                out.template deliver<Width>(map.at({row, col}));
+                out.template deliver<Width>(map.at({row, col}), mode);
             } else {
-                out.template deliver<Width>(plain.at({row, col}));
+                out.template deliver<Width>(plain.at({row, col}), mode);
             }
         });
     }
@@ -82,6 +83,17 @@ void check_relay() {
 TEST_F(Relay, OneConsumerSendsWholeTiles) { check_relay<1, float, 32, 32>(); }
 TEST_F(Relay, TwoConsumersSendTilesInPieces) { check_relay<2, bf16, 16, 48>(); }
 TEST_F(Relay, ThreeConsumersSendTilesInPieces) { check_relay<3, e4m3, 32, 64>(); }
+
+TEST_F(Relay, AccumulatesByTmaAndByStores) {
+    using kernel = relay_tiles<2, bf16, 16, 48, false>;
+    const matrix values = integer_matrix(150, 56, 1), before = integer_matrix(150, 56, 2);
+    const device_matrix<float> in(values);
+    const device_matrix<bf16> by_tma(before), by_stores(before, {.padding = 1});
+    ASSERT_TRUE(runs(kernel{map_for<kernel::way_out::tile>(by_tma.view()), {}, in.view(), write_mode::accumulate}));
+    ASSERT_TRUE(runs(kernel{{}, by_stores.view(), in.view(), write_mode::accumulate}));
+    EXPECT_TRUE(same(by_tma.download(), sum_of(before, values)));
+    EXPECT_TRUE(same(by_stores.download(), sum_of(before, values)));
+}
 
 // Both use hardware barriers, and with three consumers they use the most.
 TEST_F(Relay, WorksBesideATurnstile) { check_relay<3, fp16, 16, 32, true>(); }

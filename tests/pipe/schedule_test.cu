@@ -41,6 +41,16 @@ TEST(GridSchedule, DealsEachTileOnce) {
     }
 }
 
+TEST(GridSchedule, ListsItsTilesInTheOrderDealt) {
+    const grid_schedule schedule(3, 2, 4, 2);
+    ASSERT_EQ(schedule.size(), 6);
+    const position expected[] = {{0, 0}, {1, 0}, {0, 1}, {1, 1}, {2, 0}, {2, 1}};
+    for (int index = 0; index < 6; ++index) {
+        EXPECT_EQ(schedule[index].row, expected[index].row);
+        EXPECT_EQ(schedule[index].col, expected[index].col);
+    }
+}
+
 TEST(GridSchedule, AWaveComesFromOneBand) {
     const grid_schedule schedule(64, 64, 128, 8);
     std::set<int> rows, cols;

@@ -85,5 +85,20 @@ TEST_F(RegisterTile, ColumnsCopiesOnePiece) {
     check_columns<e4m3>();
 }
 
+struct first_sixteen_columns_to_last {
+    template <class Tile>
+    KITTENS_DEVICE Tile operator()(warp /*scope*/, Tile tile) const {
+        set_columns(tile, 2, columns<16>(tile, 0));
+        return tile;
+    }
+};
+
+TEST_F(RegisterTile, SetColumnsReplacesOnePiece) {
+    const matrix values = integer_matrix(32, 48, 6);
+    const matrix expected = tabulate(32, 48, [&](int row, int col) { return values(row, col % 32); });
+    EXPECT_TRUE(same(in_registers<reg_tile<float, 32, 48, warp>>(values, first_sixteen_columns_to_last{}), expected));
+    EXPECT_TRUE(same(in_registers<reg_tile<e4m3, 32, 48, warp>>(values, first_sixteen_columns_to_last{}), expected));
+}
+
 }  // namespace
 }  // namespace kittens::test
