@@ -1,8 +1,15 @@
-# Each examples/<name>.cu becomes bin/<name>_gpu and bin/<name>_sim.
+# Each examples/<name>.cu becomes bin/<name>_gpu and bin/<name>_sim. They check their own results, so they are tests.
 file(GLOB sources CONFIGURE_DEPENDS *.cu)
 foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     kittens_add_executable(${name} SOURCES ${source} KERNELS)
+    foreach(back_end gpu sim)
+        if(KITTENS_BUILD_TESTS AND NOT "${name}_${back_end}" STREQUAL "demo_gpu") # a benchmark, which needs the GPU alone
+            add_test(NAME ${back_end}.example.${name} COMMAND ${name}_${back_end})
+            set_tests_properties(${back_end}.example.${name} PROPERTIES
+                LABELS ${back_end} SKIP_REGULAR_EXPRESSION "^skipped: ")
+        endif()
+    endforeach()
 endforeach()
 
 # Tells scripts/demo which of the two to build.
