@@ -35,26 +35,31 @@ constexpr gemm_config config{.tile_m = 128, .tile_n = 128, .stages = 4};
 constexpr gemm_kind kind{.a = dtype::bf16, .b = dtype::bf16, .d = dtype::bf16, .summing = gemm_summing::direct};
 constexpr int m = 150, n = 3 * head_dim, k = 200;
 
-/// Memory that both the host and the kernel can use.
 struct tensors {
     alignas(16) bf16 a[m][k], b[n][k], d[m][n], weight[n];
 };
-
-#ifdef KITTENS_SIMULATED
-std::shared_ptr<tensors> allocate() { return std::make_shared<tensors>(); }
-#else
-std::shared_ptr<tensors> allocate() {
-    tensors* memory = nullptr;
-    if (cudaMallocManaged(&memory, sizeof(tensors)) != cudaSuccess) return nullptr;
-    return {memory, [](tensors* start) { cudaFree(start); }};
-}
-#endif
 
 status project(tensors& t) {
     const gemm_arguments arguments{
         .a = packed_view(t.a[0], {m, k}), .b = packed_view(t.b[0], {n, k}), .d = packed_view(t.d[0], {m, n})};
     KITTENS_TRY(gemm<config, kind>(arguments, {}, head_norm{packed_view(t.weight, {n})}));
     return synchronize();
+}
+
+status project_on_device(tensors& host) {
+#ifdef KITTENS_SIMULATED
+    return project(host);
+#else
+    const auto check = [](cudaError_t error) {
+        return error == cudaSuccess ? status{} : status{status_code::cuda_error, "%s", cudaGetErrorString(error)};
+    };
+    tensors* device = nullptr;
+    KITTENS_TRY(check(cudaMalloc(&device, sizeof(tensors))));
+    const std::unique_ptr<void, cudaError_t (*)(void*)> owner(device, cudaFree);
+    KITTENS_TRY(check(cudaMemcpy(device, &host, sizeof(tensors), cudaMemcpyDefault)));
+    KITTENS_TRY(project(*device));
+    return check(cudaMemcpy(&host, device, sizeof(tensors), cudaMemcpyDefault));
+#endif
 }
 
 /// The sums of small integers are exact, which leaves the fast logarithm and the rounding to BF16.
@@ -83,12 +88,8 @@ int main() {
         printf("skipped: %s\n", found.message());
         return 0;
     }
-    const std::shared_ptr<tensors> t = allocate();
-    if (!t) {
-        fputs("there is no memory for the tensors\n", stderr);
-        return 1;
-    }
 
+    const auto t = std::make_unique<tensors>();
     std::minstd_rand random;
     const auto small_integer = [&] { return bf16(static_cast<float>(random() % 7) - 3); };
     for (auto& row : t->a) std::ranges::generate(row, small_integer);
@@ -96,7 +97,7 @@ int main() {
     for (auto& row : t->d) std::ranges::fill(row, bf16(NAN));
     std::ranges::generate(t->weight, small_integer);
 
-    if (const status result = project(*t); !result.ok()) {
+    if (const status result = project_on_device(*t); !result.ok()) {
         fprintf(stderr, "%s\n", result.message());
         return 1;
     }
