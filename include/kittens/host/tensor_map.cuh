@@ -82,9 +82,10 @@ constexpr CUtensorMapSwizzle tensor_map_swizzle(swizzle pattern) {
     return pattern == swizzle::bytes32 ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_NONE;
 }
 
-/// `box` is the tile's, or that of another tile whose kernel the map is really for.
-template <class Tile, int Rank, class T>
-status fill_map(const char* name, tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view, box_shape box) {
+/// `box` is the tile's, or that of another tile whose kernel the map is really for. A map with one axis more than the
+/// view is ragged.
+template <class Tile, int MapRank, int Rank, class T>
+status fill_map(const char* name, tensor_map<Tile, MapRank>& map, const global_view<T, Rank>& view, box_shape box) {
     using value_type = std::remove_const_t<T>;
     static_assert(std::is_same_v<value_type, typename Tile::value_type>,
                   "kittens: give the view and the tensor map's tile the same element type");
@@ -93,7 +94,7 @@ status fill_map(const char* name, tensor_map<Tile, Rank>& map, const global_view
     if (view.empty()) return {status_code::invalid_argument, "%s: an axis has 0 elements; TMA needs at least 1", name};
 
     driver::tensor_map_shape shape{.type = tensor_map_type<value_type>(),
-                                   .rank = Rank,
+                                   .rank = MapRank,
                                    .data = const_cast<value_type*>(view.data),
                                    .extents = {},
                                    .stride_bytes = {},
@@ -103,6 +104,13 @@ status fill_map(const char* name, tensor_map<Tile, Rank>& map, const global_view
         shape.extents[Rank - 1 - axis] = view.extents[axis];
         // Frameworks leave any stride on an axis of one element.
         shape.stride_bytes[Rank - 1 - axis] = view.extents[axis] == 1 ? 16 : view.strides[axis] * sizeof(T);
+    }
+    if constexpr (MapRank > Rank) {
+        // The map starts a whole tensor early, so that every sequence can be slid to end where the row axis does.
+        shape.extents[Rank] = shape.extents[1] + 1;
+        shape.stride_bytes[Rank] = shape.stride_bytes[1];
+        const uintptr_t start = reinterpret_cast<uintptr_t>(shape.data) - shape.extents[1] * shape.stride_bytes[1];
+        shape.data = bit_cast<void*>(start);
     }
     return driver::encode_tensor_map(name, map.descriptor, shape);
 }
@@ -124,6 +132,13 @@ status make_tensor_map(const char* name, tensor_map<Tile, Rank>& map, const glob
 
 template <class Tile, int Rank, class T>
 status make_tensor_map(const char* name, short_tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
+    return detail::fill_map(name, map, view, detail::box_shape_of<Tile>());
+}
+
+/// For sequences that are packed along the view's `total` rows. Row r of the one that has `length` rows and ends before
+/// row `end` is at {end, ..., total - length + r, col}. Rows past its end read as zero and are not written.
+template <class Tile, int Rank, class T>
+status make_ragged_tensor_map(const char* name, tensor_map<Tile, Rank + 1>& map, const global_view<T, Rank>& view) {
     return detail::fill_map(name, map, view, detail::box_shape_of<Tile>());
 }
 

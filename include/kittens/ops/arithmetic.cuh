@@ -33,7 +33,7 @@ struct minimum {
     KITTENS_DEVICE float operator()(float a, float b) const { return detail::ptx::min(a, b); }
 };
 
-/// Adds to an int or a float in global memory and returns its old value.
+/// Adds to an int or a float in global or shared memory and returns its old value.
 template <detail::one_of<int, float> T>
 KITTENS_DEVICE T atomic_add(T* target, std::type_identity_t<T> value) {
     return detail::ptx::atomic_add(target, value);

@@ -15,16 +15,22 @@ KITTENS_DEVICE uint32_t gather_halves(uint32_t word, int low_from, int high_from
     return (low & 0xFFFF) | high << 16;
 }
 
+/// The thread's own four values among the 16 columns of an FP8 run's group.
+template <class To, class Wide>
+KITTENS_DEVICE uint32_t pack_two_runs(const Wide& tile, run_index run) {
+    const auto pair = [&](int group) {
+        const run_index from{run.slab, 2 * run.group + group, run.half};
+        return ptx::pack<To>(get_value(tile, from, 0), get_value(tile, from, 1));
+    };
+    return pair(0) | pair(1) << 16;
+}
+
 template <class Narrow, class Wide>
 KITTENS_DEVICE void narrow_to_fp8(Narrow& result, const Wide& tile) {
-    const int quarter = lane() & 3;
+    const int quarter = lane() & 3, first = quarter % 2 * 2;
     for_each_run<Narrow>([&](run_index run) {
-        const auto pair = [&](int group) {
-            const run_index from{run.slab, 2 * run.group + group, run.half};
-            return ptx::pack<typename Narrow::value_type>(get_value(tile, from, 0), get_value(tile, from, 1));
-        };
-        const int first = quarter % 2 * 2;
-        *words_of(result, run) = gather_halves(pair(0) | pair(1) << 16, first, first + 1, quarter / 2);
+        const uint32_t mine = pack_two_runs<typename Narrow::value_type>(tile, run);
+        *words_of(result, run) = gather_halves(mine, first, first + 1, quarter / 2);
     });
 }
 
@@ -57,6 +63,16 @@ KITTENS_DEVICE reg_tile<To, Rows, Cols, Scope> convert(Scope scope, const reg_ti
         map(
             result, [](float value) { return value; }, tile);
     }
+    return result;
+}
+
+/// A `convert` to FP8 that moves nothing between threads, and so reorders every 16 columns as 0, 1, 8, 9, 2, 3, 10, 11
+/// and so on. A product of two operands that are both in this order along K is unchanged.
+template <detail::one_of<e4m3, e5m2> To, int Rows, int Cols, class Scope>
+KITTENS_DEVICE reg_tile<To, Rows, Cols, Scope> convert_interleaved(const reg_tile<float, Rows, Cols, Scope>& tile) {
+    reg_tile<To, Rows, Cols, Scope> result;
+    detail::for_each_run<decltype(result)>(
+        [&](detail::run_index run) { *detail::words_of(result, run) = detail::pack_two_runs<To>(tile, run); });
     return result;
 }
 

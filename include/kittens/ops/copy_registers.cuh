@@ -192,6 +192,22 @@ KITTENS_DEVICE void store(typename Tile::scope scope, const global_view<T, 2>& t
         scope, [&](detail::run_index run, position at) { detail::write_packet(to, at, detail::get_run(tile, run)); });
 }
 
+/// Scatters the first `cols` columns, an even number, of a 16-bit or float tile. `target(row)` is a global pointer that
+/// is aligned for two elements, or null to leave the row out.
+template <detail::register_tile Tile, class Target>
+KITTENS_DEVICE void store_rows(typename Tile::scope scope, const Target& target, const Tile& tile, int cols) {
+    static_assert(Tile::run_length == 2, "kittens: store_rows takes a float, bf16 or fp16 tile");
+    detail::for_each_run<col_vector<Tile::rows, typename Tile::scope>>([&](detail::run_index run) {
+        typename Tile::value_type* const start = target(detail::my_position(scope, run).row);
+        if (start == nullptr) return;
+        KITTENS_UNROLL
+        for (run.group = 0; run.group < Tile::groups; ++run.group) {
+            const int col = detail::my_position(scope, run).col;
+            if (col < cols) *reinterpret_cast<detail::run_of<Tile>*>(start + col) = detail::get_run(tile, run);
+        }
+    });
+}
+
 /// Register vectors hold floats, and convert as they load and store. `first` is an index into the shared vector.
 template <detail::register_vector Vector, class T, int Size>
 KITTENS_DEVICE void load(typename Vector::scope scope, Vector& vector, const shared_vector<T, Size>& from,

@@ -64,6 +64,64 @@ KITTENS_DEVICE void load_async(Scope scope, shared_vector<T, Size>& to, const So
     }
 }
 
+/// Starts to gather a tile's rows: `source(row)` is a 16-byte aligned global pointer, or null for zeros. Columns from
+/// `cols` on, a multiple of 16 bytes, become zero.
+template <detail::tile_scope Scope, class T, int Rows, int Cols, swizzle Swizzle, class Source>
+KITTENS_DEVICE void load_rows_async(Scope scope, shared_tile<T, Rows, Cols, Swizzle>& to, const Source& source,
+                                    int cols, KITTENS_CALLER) {
+    constexpr int length = 16 / sizeof(T), rows_per_warp = Rows / Scope::warps;
+    constexpr int row_lanes = clamp(static_cast<int>(Swizzle) / 16, 2, 8), rows_at_once = 32 / row_lanes;
+    static_assert(rows_per_warp <= 32 && Rows % (Scope::warps * rows_at_once) == 0 && Cols % (2 * length) == 0,
+                  "kittens: gather a multiple of 16 rows for each warp, at most 32, of a multiple of 32 bytes");
+    detail::check::at(where);
+    // Each lane finds one row, and then the lanes that copy a row's adjacent chunks ask it.
+    const int lane = detail::lane(), first_row = detail::warp_in(scope) * rows_per_warp;
+    const auto mine = detail::bit_cast<uint64_t>(static_cast<const T*>(source(first_row + lane % rows_per_warp)));
+    KITTENS_UNROLL
+    for (int step = 0; step < rows_per_warp; step += rows_at_once) {
+        const int row = step + lane / row_lanes;
+        const uint64_t high = detail::ptx::shuffle(static_cast<uint32_t>(mine >> 32), row);
+        const auto* start = detail::bit_cast<const T*>(high << 32 | detail::ptx::shuffle(uint32_t(mine), row));
+        KITTENS_UNROLL
+        for (int panel = 0; panel < Cols; panel += row_lanes * length) {
+            const int col = panel + lane % row_lanes * length;
+            const bool exists = start != nullptr && col < cols;
+            detail::ptx::copy_async<16, false>(to.view().address(first_row + row, col), start + col, exists ? 16 : 0);
+        }
+    }
+}
+
+/// Fills a 16-bit shared tile with the values of an FP8 one. It does not synchronise.
+template <detail::tile_scope Scope, detail::shared_matrix Wide, detail::shared_matrix Narrow>
+KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KITTENS_CALLER) {
+    using wide = typename Wide::value_type;
+    constexpr int per_row = Wide::cols / 8, threads = 32 * Scope::warps, passes = Wide::rows * per_row / threads;
+    static_assert(sizeof(wide) == 2 && sizeof(typename Narrow::value_type) == 1 && Wide::rows == Narrow::rows &&
+                      Wide::cols == Narrow::cols && passes * threads == Wide::rows * per_row,
+                  "kittens: convert an FP8 shared tile to a 16-bit one of its shape, with 8 elements or more a thread");
+    detail::check::at(where);
+    const auto place = [&](int pass) {
+        const auto chunk = static_cast<unsigned>(pass * threads + scope.thread());
+        return position{static_cast<int>(chunk / per_row), static_cast<int>(chunk % per_row * 8)};
+    };
+    // All the reads come first, as the compiler cannot tell that the tiles lie apart.
+    detail::packet<uint16_t, 4> pairs[passes];
+    KITTENS_UNROLL
+    for (int pass = 0; pass < passes; ++pass) {
+        const uint32_t address = from.view().address(place(pass).row, place(pass).col);
+        pairs[pass] = detail::ptx::load_shared<detail::packet<uint16_t, 4>>(address);
+    }
+    KITTENS_UNROLL
+    for (int pass = 0; pass < passes; ++pass) {
+        detail::packet<uint32_t, 4> words;
+        KITTENS_UNROLL
+        for (int index = 0; index < 4; ++index) {
+            words.values[index] = detail::ptx::widen_pair<wide, typename Narrow::value_type>(pairs[pass].values[index]);
+        }
+        detail::ptx::store_shared(to.view().address(place(pass).row, place(pass).col), words);
+    }
+}
+
 /// Waits for the scope's `load_async` calls and publishes what they wrote.
 template <detail::thread_scope Scope>
 KITTENS_DEVICE void wait_for_loads(Scope scope, KITTENS_CALLER) {

@@ -10,13 +10,14 @@ namespace kittens {
 template <class Tile>
 struct multicast {};
 
-/// A slot for a shared vector that a spare producer warp gathers with cp.async, from any addresses.
-template <class Vector>
+/// A slot that threads fill themselves, with cp.async or ordinary stores: a shared vector or tile, or a plain struct.
+template <class Contents>
 struct gathered {};
 
 namespace detail {
 
 enum class fill_by { tma, multicast, gather };
+struct one_thread {};
 
 template <class Tile, fill_by Fill>
 struct slot_kind {
@@ -27,8 +28,8 @@ template <class Slot>
 struct slot_traits : slot_kind<Slot, fill_by::tma> {};
 template <class Tile>
 struct slot_traits<multicast<Tile>> : slot_kind<Tile, fill_by::multicast> {};
-template <class Vector>
-struct slot_traits<gathered<Vector>> : slot_kind<Vector, fill_by::gather> {};
+template <class Contents>
+struct slot_traits<gathered<Contents>> : slot_kind<Contents, fill_by::gather> {};
 
 /// One array for each slot, so that a small slot is not padded to a large one's alignment in every stage. The
 /// barriers come last.
@@ -81,6 +82,9 @@ class ring {
     static constexpr size_t gathered_slots =
         ((detail::slot_traits<Slots>::fill == detail::fill_by::gather ? 1 : 0) + ...);
     static constexpr int fillers = (gathered_slots > 0 ? 1 : 0) + (gathered_slots < sizeof...(Slots) ? 1 : 0);
+    static constexpr bool gathers_tiles = ((detail::slot_traits<Slots>::fill == detail::fill_by::gather &&
+                                            detail::shared_matrix<typename detail::slot_traits<Slots>::tile>) ||
+                                           ...);
     static constexpr int blocks = has<detail::fill_by::multicast> ? Readers::cluster_size : 1;
 
 public:
@@ -132,6 +136,7 @@ public:
         KITTENS_DEVICE stage pop(KITTENS_CALLER) {
             const int index = next_.stage;
             ring_.full(index).wait(next_.parity, where);
+            if constexpr (gathers_tiles) detail::ptx::fence_async_proxy();  // the gatherer did not wait for its copies
             next_.advance();
             return ring_.stage_at(index);
         }
@@ -145,7 +150,7 @@ public:
 
 private:
     /// What the two filling ends share. One thread's loop cannot do both jobs as fast as a GEMM empties the ring.
-    template <bool Gathers>
+    template <bool Gathers, class Scope>
     class filler {
     public:
         filler(const filler&) = delete;
@@ -157,7 +162,7 @@ private:
         }
 
         /// Waits for a free stage and starts to fill this end's slots, in order. A writer takes `map.at(...)` for each;
-        /// a gatherer takes a function from an index to a global address.
+        /// a gatherer takes a function that fills the slot or, for a vector, one from an index to a global address.
         template <class... Sources>
         KITTENS_DEVICE void push(const Sources&... sources) {
             constexpr size_t slots = Gathers ? gathered_slots : sizeof...(Slots) - gathered_slots;
@@ -168,11 +173,13 @@ private:
             wait_until_free(where);
             if constexpr (!Gathers) landed.expect((sources.bytes + ...), where);
             if constexpr (sizeof...(Sources) == slots) fill_from<0>(landed, sources...);
-            if constexpr (Gathers) {
+            if constexpr (Gathers && detail::tile_scope<Scope>) {
                 landed.await_copies(where);
-                detail::ptx::sync_warp();  // every lane holds the phase open before the arrival could end it
-                if (detail::ptx::elect()) landed.arrive(where);
+                sync(scope_, where);  // every thread holds the phase open before the arrival could end it
+                elect(scope_, [&](const issuer& /*me*/) { landed.arrive(where); });
                 detail::ptx::sync_warp();
+            } else if constexpr (Gathers) {
+                landed.arrive(where);
             }
             next_.advance();
             loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
@@ -180,7 +187,8 @@ private:
 
     private:
         friend ring;
-        KITTENS_DEVICE filler(ring& owner, detail::site opened) : ring_(owner), opened_(opened) {}
+        KITTENS_DEVICE filler(ring& owner, Scope scope, detail::site opened)
+            : ring_(owner), scope_(scope), opened_(opened) {}
 
         KITTENS_DEVICE void wait_until_free(detail::site where) {
             ring_.empty(next_.stage).wait(next_.parity ^ 1, where);
@@ -199,8 +207,10 @@ private:
             if constexpr ((fills[Index] == detail::fill_by::gather) != Gathers) {
                 fill_from<Index + 1>(landed, source, rest...);
             } else {
-                if constexpr (Gathers) {
-                    load_async(detail::make::a<warp>(0), tile, source, opened_);
+                if constexpr (Gathers && std::is_invocable_v<Source, decltype(tile)>) {
+                    source(tile);
+                } else if constexpr (Gathers) {
+                    load_async(scope_, tile, source, opened_);
                 } else if constexpr (fills[Index] == detail::fill_by::tma || blocks == 1) {
                     detail::load_boxes(tile, source, landed);
                 } else if (loading_rank_ == detail::ptx::cluster_rank()) {
@@ -211,14 +221,16 @@ private:
         }
 
         ring& ring_;
+        Scope scope_;
         detail::site opened_;
         detail::ring_cursor<Stages> next_;
         int loading_rank_ = 0;
     };
 
 public:
-    using writer = filler<false>;
-    using gatherer = filler<true>;
+    using writer = filler<false, detail::one_thread>;
+    template <class Scope>
+    using gatherer = filler<true, Scope>;
 
     /// The end that fills the slots that TMA loads, opened once.
     template <class Producer>
@@ -226,16 +238,17 @@ public:
         static_assert(std::is_same_v<Producer, issuer>,
                       "kittens: pushing to this ring is a one-thread operation; make the producer take `const "
                       "issuer& me` and call open_writer(me)");
-        return writer(*this, where);
+        return writer(*this, {}, where);
     }
 
-    /// The end that fills the `gathered` slots, opened once by a warp that pushes as often as the writer.
-    template <class Producer>
-    KITTENS_DEVICE gatherer open_gatherer(const Producer& /*loader*/, KITTENS_CALLER) {
-        static_assert(
-            std::is_same_v<Producer, warp>,
-            "kittens: gathered slots are filled by one warp; give run a further function that takes a `warp`");
-        return gatherer(*this, where);
+    /// The end that fills the `gathered` slots, opened once by a warp or a warpgroup, or by one thread that uses only
+    /// ordinary stores. It pushes as often as any writer.
+    template <detail::tile_scope Scope>
+    KITTENS_DEVICE gatherer<Scope> open_gatherer(Scope loader, KITTENS_CALLER) {
+        return gatherer<Scope>(*this, loader, where);
+    }
+    KITTENS_DEVICE gatherer<detail::one_thread> open_gatherer(const issuer& /*me*/, KITTENS_CALLER) {
+        return gatherer<detail::one_thread>(*this, {}, where);
     }
 
     /// A consumer's end, opened once by each.

@@ -38,4 +38,12 @@ KITTENS_DEVICE float unpack(uint32_t word, int index) {
     return static_cast<float>(bit_cast<packet<T, 4 / sizeof(T)>>(word).values[index]);
 }
 
+/// Two packed FP8 values as two packed 16-bit ones, which is exact.
+template <class Wide, class Narrow>
+KITTENS_DEVICE uint32_t widen_pair(uint16_t pair) {
+    const __half2 halves = __nv_cvt_fp8x2_to_halfraw2(pair, std::is_same_v<Narrow, e4m3> ? __NV_E4M3 : __NV_E5M2);
+    if constexpr (std::is_same_v<Wide, fp16>) return bit_cast<uint32_t>(halves);
+    return pack<Wide>(__low2float(halves), __high2float(halves));
+}
+
 }  // namespace kittens::detail::ptx

@@ -38,6 +38,11 @@ template <class T>
     return static_cast<float>(bit_cast<packet<T, 4 / sizeof(T)>>(word).values[index]);
 }
 
+template <class Wide, class Narrow>
+uint32_t widen_pair(uint16_t pair) {
+    return pack<Wide>(unpack<Narrow>(pair, 0), unpack<Narrow>(pair, 1));
+}
+
 // thread.cuh
 
 inline int thread_index() { return sim::running->index; }
