@@ -1,28 +1,41 @@
 // The attention host call.
-#include <kernels/attn/choice.cuh>
-#include <kernels/attn/launch.cuh>
-#include <kernels/common/prebuilt.cuh>
+#include <kernels/attn/check.cuh>
+#include <kernels/attn/cost.cuh>
+#include <kernels/attn/prebuilt/candidate.cuh>
+#include <kernels/attn/scratch.cuh>
 
 namespace kittens {
 
-namespace {
-
-template <class T>
-status run_as(const attention_arguments& arguments, const call_options& options) {
-    detail::attention_problem<T> problem;
-    KITTENS_TRY(detail::check_attention(arguments, options, problem));
-    return detail::run_cheapest<detail::prebuilt_attention>(
-        [&](attention_config config) { return detail::estimated_cycles(config, problem.shape, problem.where.sms); },
-        [&]<attention_config Config>() { return detail::launch_attention<Config>(problem); });
+const detail::attention_candidates& detail::prebuilt_attention() {
+    static const attention_candidates all = [] {
+        attention_candidates list;
+        for (const auto add : {add_bf16_attention, add_fp16_attention, add_fp8_attention}) add(list);
+        return list;
+    }();
+    return all;
 }
 
-}  // namespace
+status attention_workspace(const attention_arguments& arguments, size_t& bytes, const call_options& options) {
+    detail::attention_problem problem;
+    KITTENS_TRY(detail::check_attention(arguments, options, false, problem));
+    bytes = detail::attention_scratch(problem, nullptr).layout.bytes();
+    return {};
+}
 
 status attention(const attention_arguments& arguments, const call_options& options) {
-    if (arguments.q.type == dtype::bf16) return run_as<bf16>(arguments, options);
-    if (arguments.q.type == dtype::fp16) return run_as<fp16>(arguments, options);
-    return {status_code::invalid_argument, "q: the type is %s; it must be bf16 or fp16",
-            detail::name_of(arguments.q.type)};
+    detail::attention_problem problem;
+    KITTENS_TRY(detail::check_attention(arguments, options, true, problem));
+    const detail::attention_candidate* cheapest = nullptr;
+    double least = HUGE_VAL;
+    for (const detail::attention_candidate& candidate : detail::prebuilt_attention()) {
+        if (candidate.kind != problem.kind || (problem.changes_scores() && !candidate.changes_scores)) continue;
+        const double cycles =
+            detail::estimated_cycles(candidate.config, problem) * (candidate.changes_scores ? 1.05 : 1);
+        if (cycles < least) cheapest = &candidate, least = cycles;
+    }
+    if (cheapest != nullptr) return cheapest->start(problem, options);
+    return {status_code::invalid_argument,
+            "arguments: their kind is not compiled in; build it with attention<Config, Kind>"};
 }
 
 }  // namespace kittens

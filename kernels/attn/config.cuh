@@ -1,52 +1,102 @@
 // The attention kernel's compile-time choices, and the rule for which of them are valid.
 #pragma once
 
+#include <kernels/dtype.cuh>
 #include <kittens/base/math.cuh>
 
 namespace kittens {
 
+/// What a kernel computes.
+struct attention_kind {
+    dtype q = dtype::bf16;
+    /// That of k and v: q's own, or e4m3 in pages under a 16-bit q.
+    dtype kv = q;
+    bool paged = false;
+
+    bool operator==(const attention_kind&) const = default;
+};
+
+/// How it computes it. It also serves smaller head dimensions.
 struct attention_config {
     int head_dim = 128;
-    bool causal = false;
+    int value_dim = head_dim;
     /// Queries for each block, 64 for each consumer warpgroup.
     int tile_q = 128;
     /// Keys in each step.
     int tile_k = 128;
     /// Tiles of K and of V, together, that shared memory holds.
     int stages = 4;
-    /// Blocks with adjacent queries that share each load of K and V.
+    /// Blocks with adjacent queries that share each load of K and V, in a dense batch.
     int cluster = 1;
+
+    bool operator==(const attention_config&) const = default;
 };
 
 namespace detail {
 
-/// Holding Q in registers saves reading it from shared memory in every step; the widest heads have none to spare.
-KITTENS_HOST_DEVICE constexpr bool holds_queries(attention_config config) { return config.head_dim <= 128; }
+/// FP8 tiles that wait in shared memory to be widened.
+inline constexpr int narrow_stages = 3;
 
-KITTENS_HOST_DEVICE constexpr int out_cols(attention_config config) { return clamp(config.head_dim, 64, 128); }
+KITTENS_HOST_DEVICE constexpr int consumer_registers(attention_config config, attention_kind kind) {
+    return config.tile_q == 192 ? 160 : kind.paged && config.tile_q == 128 ? 224 : 232;
+}
 
-KITTENS_HOST_DEVICE constexpr int consumer_registers(attention_config config) {
-    return config.tile_q == 192 ? 160 : 240;
+KITTENS_HOST_DEVICE constexpr int producer_registers(attention_config config, attention_kind kind) {
+    return config.tile_q == 192 ? 32 : kind.paged ? 56 : 40;
+}
+
+/// What a consumer has left beside its output, scores and weights.
+KITTENS_HOST_DEVICE constexpr int spare_registers(attention_config config, attention_kind kind) {
+    return consumer_registers(config, kind) - config.value_dim / 2 - config.tile_k * (4 + size_of(kind.q)) / 8;
+}
+
+/// Holding Q in registers saves reading it from shared memory in every step.
+KITTENS_HOST_DEVICE constexpr bool holds_queries(attention_config config, attention_kind kind) {
+    return spare_registers(config, kind) - config.head_dim * size_of(kind.q) / 8 >= (kind.paged ? 40 : 32);
+}
+
+KITTENS_HOST_DEVICE constexpr int out_cols(attention_config config, attention_kind kind) {
+    const bool is_roomy = config.head_dim <= 128 && size_of(kind.q) == 2;
+    return config.value_dim == 96 ? 96 : config.value_dim % 128 == 0 && is_roomy ? 128 : 64;
+}
+
+constexpr int64_t shared_bytes(attention_config config, attention_kind kind) {
+    const int64_t k_stages = (config.stages + 1) / 2, v_stages = config.stages / 2;
+    const int64_t inputs =
+        config.tile_k * (k_stages * config.head_dim + v_stages * config.value_dim) + config.tile_q * config.head_dim;
+    const int64_t narrow = kind.kv != kind.q ? narrow_stages * config.tile_k * config.head_dim + 1024 : 0;
+    const int64_t out = kind.paged ? 0 : out_cols(config, kind), banked = size_of(kind.q) == 1 ? config.value_dim : 0;
+    const int64_t barriers = 1024 * (3 + config.tile_q / 64);
+    return size_of(kind.q) * inputs + narrow + 2 * config.tile_q * (out + banked) + barriers;
 }
 
 }  // namespace detail
 
 /// Why the configuration cannot be built, or null if it can.
-constexpr const char* why_invalid(attention_config config) {
-    const int dim = config.head_dim;
-    if (dim != 64 && dim != 128 && dim != 256) return "head_dim must be 64, 128 or 256";
+constexpr const char* why_invalid(attention_config config, attention_kind kind = {}) {
+    const bool fp8 = kind.q == dtype::e4m3;
+    if (!fp8 && detail::size_of(kind.q) != 2) return "q must be bf16, fp16 or e4m3";
+    if (kind.kv != kind.q && !(kind.paged && kind.kv == dtype::e4m3)) return "kv must be q's type, or e4m3 in pages";
+    if (fp8 && kind.paged) return "q must be bf16 or fp16 over pages";
+    for (const int dim : {config.head_dim, config.value_dim}) {
+        if (dim != 96 && (dim < 64 || dim > 256 || dim % 64 != 0)) return "dims must be 64, 96, 128, 192 or 256";
+        if (dim == 96 && kind.kv == dtype::e4m3) return "FP8 needs dims of 64, 128, 192 or 256";
+    }
+    if (kind.kv != kind.q && config.value_dim != config.head_dim) return "an FP8 cache needs value_dim = head_dim";
     if (config.tile_q != 64 && config.tile_q != 128 && config.tile_q != 192) return "tile_q must be 64, 128 or 192";
     if (config.tile_k < 16 || config.tile_k > 256 || config.tile_k % 16 != 0) {
         return "tile_k must be a multiple of 16, up to 256";
     }
+    if ((fp8 || kind.paged) && config.tile_k != 64 && config.tile_k != 128) {
+        return "FP8 and pages need a tile_k of 64 or 128";
+    }
     if (config.stages < 2) return "stages must be at least 2, as a step reads K and V together";
     if (config.cluster != 1 && config.cluster != 2) return "cluster must be 1 or 2";
-    const int tile_registers = dim / 2 + config.tile_k * 3 / 4 + (detail::holds_queries(config) ? dim / 4 : 0);
-    if (tile_registers + 32 > detail::consumer_registers(config)) return "the tiles need too many registers";
-    const int barrier_bytes = 1024 * (1 + config.tile_q / 64);
-    const int64_t elements =
-        int64_t{config.stages} * config.tile_k * dim + config.tile_q * (dim + detail::out_cols(config));
-    return 2 * elements + barrier_bytes > max_shared_bytes ? "the stages need too much shared memory" : nullptr;
+    if (kind.paged && (config.tile_q > 128 || config.stages < 4 || config.cluster != 1)) {
+        return "pages need a tile_q of at most 128, at least 4 stages and no cluster";
+    }
+    if (detail::spare_registers(config, kind) < 24) return "the tiles need too many registers";
+    return detail::shared_bytes(config, kind) > max_shared_bytes ? "the stages need too much shared memory" : nullptr;
 }
 
 }  // namespace kittens

@@ -1,192 +1,125 @@
-// O = softmax(scale * Q * K^T) * V, and each row's log-sum-exp.
+// The forward pass over dense and packed tensors, which TMA loads and stores.
 #pragma once
 
-#include <kernels/attn/config.cuh>
-#include <kernels/attn/softmax.cuh>
+#include <kernels/attn/attend.cuh>
+#include <kernels/attn/transposed_values.cuh>
 
 namespace kittens::detail {
 
-template <class T, attention_config Config>
-struct attention_forward {
-    static_assert(why_invalid(Config) == nullptr, "kittens: change the attention_config; why_invalid(config) says how");
-    static constexpr int dim = Config.head_dim, tile_q = Config.tile_q, tile_k = Config.tile_k;
-    static constexpr int consumer_count = tile_q / 64;
-    static constexpr bool q_in_registers = holds_queries(Config);
+template <attention_config Config, attention_kind Kind, class Variant>
+struct attention_forward : attention_core<Config, Kind, Variant> {
+    using core = attention_core<Config, Kind, Variant>;
+    using core::consumer_count, core::is_fp8, core::tile_k;
+    using team = typename core::team;
+    using out_relay = relay<team, std::conditional_t<is_fp8, bf16, typename core::operand>, out_cols(Config, Kind)>;
+    using bank = output_bank<Config.value_dim>;
+    using q_ring = typename core::template q_ring<typename core::q_tile>;
 
-    using team = roles<producer<consumer_count == 3 ? 32 : 24>, consumers<consumer_count, consumer_registers(Config)>,
-                       cluster_of<Config.cluster>>;
-    using q_tile = shared_tile<T, 64, dim>;
-    using kv_tile = shared_tile<T, tile_k, dim>;
-    using out_relay = relay<team, T, out_cols(Config)>;
-    using schedule = std::conditional_t<Config.causal, ramp_schedule, grid_schedule>;
-
-    struct q_ring : ring<1, typename team::one_consumer, q_tile> {
-        KITTENS_DEVICE q_ring() : q_ring::ring("q") {}
-    };
     struct shared {
-        ring<Config.stages, team, multicast<kv_tile>> kv{"kv"};  // K and V alternate
-        q_ring q[consumer_count];  // one each, so that the first consumer's next queries need not wait for the last
+        ring<(Config.stages + 1) / 2, team, multicast<typename core::k_tile>> k{"k"};
+        ring<Config.stages / 2, team, multicast<typename core::v_tile>> v{"v"};
+        q_ring q[consumer_count];
         out_relay out;
+        std::conditional_t<is_fp8, typename bank::tile, char> vaults[consumer_count];
+        ring<4, warps<5 * consumer_count>, gathered<attention_work>> work{"work"};  // couriers read it too
     };
 
-    // Tensors are [batch, head, token, dim].
-    tensor_map<q_tile, 4> q;
-    tensor_map<kv_tile, 4> k, v;
+    // As `token_origin` addresses them, and an FP8 V as `transposed_values` does.
+    tensor_map<typename core::q_tile, 4> q;
+    tensor_map<typename core::k_tile, 4> k;
+    tensor_map<typename core::v_tile, 4> v;
     tensor_map<typename out_relay::tile, 4> o;
-    global_view<float, 3> lse;  // with no tokens if it is not wanted
-    schedule tiles;             // a row for each head of each batch entry, a column for each cluster's queries
-    divisor heads, heads_per_kv;
-    int keys;
-    int diagonal;  // if causal, query i sees the keys up to i + diagonal
-    float scale_log2;
-    bool fills_gpu;
+
+    KITTENS_DEVICE void prepare(const issuer& me) const {
+        tma::prefetch(me, k);
+        tma::prefetch(me, q);
+        tma::prefetch(me, v);
+    }
 
     KITTENS_DEVICE void operator()(shared& memory) const {
-        if (fills_gpu) allow_dependent_launch();
+        if (this->fills_gpu) allow_dependent_launch();
         team::run([&](const issuer& me) { produce(me, memory, std::make_index_sequence<consumer_count>{}); },
                   [&](warpgroup wg) { consume(wg, memory); }, [&](courier me) { deliver(me, memory); });
     }
 
 private:
-    struct work {
-        int batch, head, first_query;
-        int last_block;  // keys go from this block down; queries that see no key get block 0, all masked
-    };
-
-    KITTENS_DEVICE int keys_seen_by(int query) const {
-        return Config.causal ? clamp(query + diagonal + 1, 0, keys) : keys;
-    }
-
-    KITTENS_DEVICE work work_of(position tile, int consumer) const {
-        const int rank = Config.cluster > 1 ? this_cluster().rank() : 0;
-        const int seen = keys_seen_by((tile.col + 1) * Config.cluster * tile_q - 1);
-        return {tile.row / heads, tile.row % heads, (tile.col * Config.cluster + rank) * tile_q + 64 * consumer,
-                (seen - 1) / tile_k};
+    template <class Map>
+    KITTENS_DEVICE auto rows_in(const Map& map, const attention_work& at, int consumer, cache_hint hint) const {
+        const token_origin origin = this->schedule.batch.queries.origin(at.sequence.batch, at.sequence.queries);
+        return map.at({origin.outer, at.head, origin.first + at.first_row + 64 * consumer, 0}, hint);
     }
 
     template <size_t... Consumer>
     KITTENS_DEVICE void produce(const issuer& me, shared& memory, std::index_sequence<Consumer...> /*all*/) const {
-        auto kv = memory.kv.open_writer(me);
+        auto works = memory.work.open_gatherer(me);
         typename q_ring::writer queries[] = {memory.q[Consumer].open_writer(me)...};
-        int v_batch = -1, v_head = 0;  // V trails K by one block, across tiles too
-        for (const position tile : my_tiles<team>(tiles)) {
-            const work at = work_of(tile, 0);
-            const int kv_head = at.head / heads_per_kv;
-            kv.push(k.at({at.batch, kv_head, at.last_block * tile_k, 0}));
+        auto keys = memory.k.open_writer(me);
+        auto values = memory.v.open_writer(me);
+        auto tasks = this->schedule.template open<team>();
+        const token_axis& key_axis = this->schedule.batch.keys;
+
+        int v_outer = -1, v_head = 0, v_key = 0;  // V trails K by one block, across tasks too
+        const auto push_values = [&] {
+            if constexpr (is_fp8) {
+                values.push(v.at({v_outer + v_key / value_panel, v_head, 0, v_key % value_panel}));
+            } else {
+                values.push(v.at({v_outer, v_head, v_key, 0}));
+            }
+        };
+        while (true) {
+            const attention_work at = this->next_work(tasks);
+            works.push([&](attention_work& told) { told = at; });
+            if (at.last_block < 0) break;
+            const token_origin origin = key_axis.origin(at.sequence.batch, at.sequence.keys);
+            const auto push_keys = [&](int block) {
+                keys.push(k.at({origin.outer, at.kv_head, origin.first + block * tile_k, 0}));
+            };
+            push_keys(at.last_block);
             KITTENS_UNROLL
             for (int index = 0; index < consumer_count; ++index) {
-                queries[index].push(q.at({at.batch, at.head, at.first_query + 64 * index, 0}, cache_hint::evict_first));
-                if (index == 0 && v_batch >= 0) kv.push(v.at({v_batch, v_head, 0, 0}));
+                queries[index].push(rows_in(q, at, index, cache_hint::evict_first));
+                if (index == 0 && v_outer >= 0) push_values();
             }
+            v_outer = is_fp8 ? first_panel(key_axis, at.sequence.batch, at.sequence.keys) : origin.outer;
+            v_head = at.kv_head;
             KITTENS_ROLLED
-            for (int block = at.last_block; block > 0; --block) {
-                kv.push(k.at({at.batch, kv_head, (block - 1) * tile_k, 0}));
-                kv.push(v.at({at.batch, kv_head, block * tile_k, 0}));
+            for (int block = at.last_block;;) {
+                v_key = (is_fp8 ? 0 : origin.first) + block * tile_k;
+                if (block == at.first_block) break;
+                block = this->block_before(at, block);
+                push_keys(block);
+                push_values();
             }
-            v_batch = at.batch, v_head = kv_head;
         }
-        kv.push(v.at({v_batch, v_head, 0, 0}));
+        if (v_outer >= 0) push_values();
     }
 
     KITTENS_DEVICE void deliver(courier me, shared& memory) const {
+        auto works = memory.work.open_reader(me.my_warp());
         auto out = memory.out.open(me);
-        for (const position tile : my_tiles<team>(tiles)) {
-            const work at = work_of(tile, me.consumer());
-            out.template deliver<dim>(o.at({at.batch, at.head, at.first_query, 0}));
+        while (true) {
+            const auto work = works.pop();
+            const attention_work at = slot(work);
+            work.release();
+            if (at.last_block < 0) return;
+            out.template deliver<Config.value_dim>(rows_in(o, at, me.consumer(), cache_hint::normal));
         }
     }
 
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {
-        auto kv = memory.kv.open_reader(wg);
-        auto queries = memory.q[wg.index()].open_reader(wg);
         auto out = memory.out.open(wg);
-        const turnstile<team> turn(wg);
-        online_softmax softmax(scale_log2);
-        reg_tile<float, 64, tile_k> scores;
-        reg_tile<T, 64, tile_k> weights;
-        reg_tile<float, 64, dim> output;
-        [[maybe_unused]] reg_tile<T, 64, dim> q_held;
-        write_mode output_mode = write_mode::overwrite;
-
-        auto list = my_tiles<team>(tiles);
-        work at = work_of(*list, wg.index());
-        const auto pop_queries = [&] {
-            auto stage = queries.pop();
-            if constexpr (q_in_registers) {
-                load(wg, q_held, slot(stage));
-                stage.release();
-            }
-            return stage;
-        };
-        auto query = pop_queries();
-        auto next = kv.pop();  // a block of K or, at the very end, of V
-
-        const auto start_scores = [&] {
-            if constexpr (q_in_registers) {
-                return mma(wg, scores, q_held, transposed(slot(next)), write_mode::overwrite);
-            } else {
-                return mma(wg, scores, slot(query), transposed(slot(next)), write_mode::overwrite);
-            }
-        };
-        const auto take_scores = [&](int block) {
-            next.release();
-            if (!q_in_registers && block == 0) query.release();
-            const int first_key = block * tile_k;
-            if (first_key + tile_k > keys_seen_by(at.first_query)) {
-                const auto keep = [&](int row) {
-                    return column_range{0, keys_seen_by(at.first_query + row) - first_key};
-                };
-                mask(wg, scores, keep, -infinity);
-            }
-            return partial_rows(scores, maximum{});
-        };
-        const auto weigh = [&] {
-            softmax.weigh(scores);
-            weights = convert<T>(wg, scores);
-            next = kv.pop();
-        };
-        // One turn multiplies this block's scores and the previous block's output. `admit` overlaps the second product.
-        const auto multiply = [&](int block, auto&& admit) {
-            turn.wait();
-            const auto scoring = start_scores();
-            const auto value = kv.pop();
-            const auto mixing = mma(wg, output, weights, slot(value), output_mode);
-            turn.pass();
-            wait<1>(scoring);
-            admit(take_scores(block));
-            wait(mixing);
-            value.release();
-        };
-        const auto start_rows = [&](const auto& peaks) { softmax.start(wg, peaks); };
-        const auto write = [&](const work& done, const online_softmax& totals) {
-            store(wg, along<2>(lse, {done.batch, done.head, done.first_query}), totals.finish(wg, output));
+        const auto write = [&](const attention_work& at, const auto& output, const col_vector<64>& row_lse) {
+            const int first = at.first_row + 64 * wg.index();
+            auto lse = along<2>(this->lse, {at.sequence.batch, at.head, at.sequence.queries.start + first});
+            lse.extents[0] = this->lse.data == nullptr ? 0 : at.sequence.queries.length - first;
+            store(wg, lse, row_lse);
             out.send(output);
         };
-
-        wait(start_scores());
-        start_rows(take_scores(at.last_block));
-        while (true) {
-            weigh();
-            output_mode = write_mode::overwrite;
-            for (int block = at.last_block - 1; block >= 0; --block) {
-                bool base_moved = false;
-                multiply(block, [&](const auto& peaks) { base_moved = softmax.admit(wg, peaks); });
-                if (base_moved) softmax.rescale(output);
-                weigh();
-                output_mode = write_mode::accumulate;
-            }
-            if ((++list).empty()) break;
-            // The next tile's first scores share a turn with this tile's last output, so the tensor cores never drain.
-            const work done = at;
-            const online_softmax totals = softmax;
-            at = work_of(*list, wg.index());
-            query = pop_queries();
-            multiply(at.last_block, start_rows);
-            write(done, totals);
+        if constexpr (is_fp8) {
+            this->attend(wg, memory, bank(memory.vaults[wg.index()]), write);
+        } else {
+            this->attend(wg, memory, nullptr, write);
         }
-        wait(mma(wg, output, weights, slot(next), output_mode));
-        next.release();
-        write(at, softmax);
     }
 };
 

@@ -30,6 +30,33 @@ tensor from_c(const kittens_tensor& given) {
     return result;
 }
 
+template <class T>
+std::optional<T> value_if(bool given, T value) {
+    return given ? std::optional(value) : std::nullopt;
+}
+
+attention_arguments from_c(const kittens_attention_arguments& c) {
+    return {
+        .q = from_c(c.q),
+        .k = from_c(c.k),
+        .v = from_c(c.v),
+        .o = from_c(c.o),
+        .lse = from_c(c.lse),
+        .causal = c.causal != 0,
+        .scale = value_if(c.scale != 0, c.scale),
+        .window = {value_if(c.has_window_left != 0, c.window_left), value_if(c.has_window_right != 0, c.window_right)},
+        .softcap = value_if(c.softcap != 0, c.softcap),
+        .alibi_slopes = from_c(c.alibi_slopes),
+        .sinks = from_c(c.sinks),
+        .cu_seqlens_q = from_c(c.cu_seqlens_q),
+        .cu_seqlens_k = from_c(c.cu_seqlens_k),
+        .page_table = from_c(c.page_table),
+        .seq_lens = from_c(c.seq_lens),
+        .q_descale = from_c(c.q_descale),
+        .k_descale = from_c(c.k_descale),
+        .v_descale = from_c(c.v_descale)};
+}
+
 template <class Arguments, class Call>
 int call_with(const Arguments* given, Call&& call) {
     if (given == nullptr) return remember({status_code::invalid_argument, "arguments: the pointer is null"});
@@ -38,7 +65,11 @@ int call_with(const Arguments* given, Call&& call) {
                          given->size, sizeof(Arguments)});
     }
     const auto max_sms = static_cast<int>(clamp(given->max_sms, INT32_MIN, INT32_MAX));
-    return remember(call(*given, call_options{static_cast<cudaStream_t>(given->stream), max_sms}));
+    call_options options{static_cast<cudaStream_t>(given->stream), max_sms};
+    if constexpr (requires { given->workspace; }) {
+        options.workspace = given->workspace, options.workspace_bytes = given->workspace_bytes;
+    }
+    return remember(call(*given, options));
 }
 
 }  // namespace
@@ -72,13 +103,27 @@ int kittens_quantize(const kittens_quantize_arguments* arguments) {
     });
 }
 
+int kittens_attention_workspace(const kittens_attention_arguments* arguments, size_t* bytes) {
+    if (bytes == nullptr)
+        return kittens::remember({kittens::status_code::invalid_argument, "bytes: the pointer is null"});
+    return kittens::call_with(arguments,
+                              [&](const kittens_attention_arguments& c, const kittens::call_options& options) {
+                                  return kittens::attention_workspace(from_c(c), *bytes, options);
+                              });
+}
+
 int kittens_attention(const kittens_attention_arguments* arguments) {
-    return kittens::call_with(
-        arguments, [](const kittens_attention_arguments& c, const kittens::call_options& options) {
-            const auto scale = c.scale == 0 ? std::nullopt : std::optional(c.scale);
-            return kittens::attention(
-                {from_c(c.q), from_c(c.k), from_c(c.v), from_c(c.o), from_c(c.lse), c.causal != 0, scale}, options);
-        });
+    return kittens::call_with(arguments,
+                              [](const kittens_attention_arguments& c, const kittens::call_options& options) {
+                                  return kittens::attention(from_c(c), options);
+                              });
+}
+
+int kittens_merge_attention(const kittens_merge_attention_arguments* arguments) {
+    return kittens::call_with(arguments, [](const kittens_merge_attention_arguments& c,
+                                            const kittens::call_options& options) {
+        return kittens::merge_attention({from_c(c.o_parts), from_c(c.lse_parts), from_c(c.o), from_c(c.lse)}, options);
+    });
 }
 
 int kittens_synchronize(void* stream) {

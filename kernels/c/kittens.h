@@ -65,14 +65,28 @@ typedef struct {
     size_t size;
     void* stream;
     int64_t max_sms;
-    kittens_tensor q, k, v, o, lse;
+    void* workspace;
+    size_t workspace_bytes;
+    kittens_tensor q, k, v, o, lse, alibi_slopes, sinks, cu_seqlens_q, cu_seqlens_k, page_table, seq_lens;
+    kittens_tensor q_descale, k_descale, v_descale;
     int32_t causal;
-    float scale; /* 0 means 1 / sqrt(D) */
+    int32_t has_window_left, window_left, has_window_right, window_right;
+    float scale;   /* 0 means 1 / sqrt(D) */
+    float softcap; /* 0 means none */
 } kittens_attention_arguments;
+
+typedef struct {
+    size_t size;
+    void* stream;
+    int64_t max_sms;
+    kittens_tensor o_parts, lse_parts, o, lse;
+} kittens_merge_attention_arguments;
 
 int kittens_gemm(const kittens_gemm_arguments* arguments);
 int kittens_quantize(const kittens_quantize_arguments* arguments);
+int kittens_attention_workspace(const kittens_attention_arguments* arguments, size_t* bytes);
 int kittens_attention(const kittens_attention_arguments* arguments);
+int kittens_merge_attention(const kittens_merge_attention_arguments* arguments);
 
 /* Waits for the stream; fails with the report of any kernel that failed. */
 int kittens_synchronize(void* stream);

@@ -21,17 +21,20 @@ inline const char* name_of(dtype type) {
     return index < std::size(names) ? names[index] : "unknown";
 }
 
-/// Gives the tensor its static type. `axes` is how a message shows the expected shape, such as "[M, K]".
+/// `axes` is how a message shows the expected shape, such as "[M, K]".
+inline status check_type_and_rank(const char* name, const tensor& given, dtype type, int rank, const char* axes) {
+    if (given.type != type) {
+        return {status_code::invalid_argument, "%s: the type is %s; it must be %s", name, name_of(given.type),
+                name_of(type)};
+    }
+    if (given.rank == rank) return {};
+    return {status_code::invalid_argument, "%s: the rank is %d; it must be %d, %s", name, given.rank, rank, axes};
+}
+
+/// Gives the tensor its static type.
 template <class T, int Rank>
 status view_as(const char* name, const tensor& from, const char* axes, global_view<T, Rank>& view) {
-    constexpr dtype wanted = dtype_of<std::remove_const_t<T>>;
-    if (from.type != wanted) {
-        return {status_code::invalid_argument, "%s: the type is %s; it must be %s", name, name_of(from.type),
-                name_of(wanted)};
-    }
-    if (from.rank != Rank) {
-        return {status_code::invalid_argument, "%s: the rank is %d; it must be %d, %s", name, from.rank, Rank, axes};
-    }
+    KITTENS_TRY(check_type_and_rank(name, from, dtype_of<std::remove_const_t<T>>, Rank, axes));
     view.data = static_cast<T*>(from.data);
     std::copy_n(from.extents, Rank, view.extents);
     std::copy_n(from.strides, Rank, view.strides);

@@ -14,6 +14,7 @@ struct fill_kernel {
     global_view<T, Rank> target;
     int64_t count;
     float value;
+    global_view<const float, Rank> source;
 
     KITTENS_DEVICE void operator()(shared& /*memory*/) const {
         const block me = this_block();
@@ -25,18 +26,20 @@ struct fill_kernel {
                 index[axis] = rest % target.extents[axis];
                 rest /= target.extents[axis];
             }
-            target.data[target.offset(index)] = T(value);
+            target.data[target.offset(index)] = T(source.data == nullptr ? value : source.data[source.offset(index)]);
         }
     }
 };
 
+/// If `source` has data, its strides pick the values instead.
 template <class T, int Rank>
-status fill_tensor(const global_view<T, Rank>& target, float value, const placement& where) {
+status fill_tensor(const global_view<T, Rank>& target, float value, const placement& where,
+                   const global_view<const float, Rank>& source = {}) {
     using kernel = fill_kernel<T, Rank>;
     int64_t count = 1;
     for (const int64_t extent : target.extents) count *= extent;
     const int64_t blocks = clamp(ceil_div(count, kernel::team::threads), 0, where.sms);
-    return launch(kernel{target, count, value}, where.of(static_cast<int>(blocks)));
+    return launch(kernel{target, count, value, source}, where.of(static_cast<int>(blocks)));
 }
 
 }  // namespace kittens::detail

@@ -41,10 +41,6 @@ namespace detail {
 inline constexpr int scale_block = 128;
 inline constexpr int step_bytes = 128;
 
-KITTENS_HOST_DEVICE constexpr int size_of(dtype type) {
-    return type == dtype::e4m3 || type == dtype::e5m2 ? 1 : type == dtype::bf16 || type == dtype::fp16 ? 2 : 4;
-}
-
 KITTENS_HOST_DEVICE constexpr bool scales_each_step(gemm_kind kind) { return kind.summing >= gemm_summing::block; }
 
 /// The widest groups of a tile's columns that share one of B's scales.

@@ -8,12 +8,6 @@
 
 namespace kittens::detail {
 
-template <dtype Type>
-using element_of =
-    std::conditional_t<size_of(Type) == 4, float,
-                       std::conditional_t<size_of(Type) == 2, std::conditional_t<Type == dtype::bf16, bf16, fp16>,
-                                          std::conditional_t<Type == dtype::e4m3, e4m3, e5m2>>>;
-
 template <gemm_config Config, gemm_kind Kind, class Epilogue>
 struct gemm_kernel {
     static_assert(why_invalid(Config, Kind) == nullptr,

@@ -25,6 +25,11 @@ _TYPES = {
 }
 _ACTIVATIONS = {None: 0, "gelu": 1, "silu": 2, "swiglu": 3}
 
+_ATTENTION_TABLES = (
+    *("alibi_slopes", "sinks", "cu_seqlens_q", "cu_seqlens_k", "page_table", "seq_lens"),
+    *("q_descale", "k_descale", "v_descale"),
+)
+
 
 class _Tensor(ctypes.Structure):
     _fields_: ClassVar = [
@@ -58,7 +63,19 @@ class _QuantizeArguments(ctypes.Structure):
 
 
 class _AttentionArguments(ctypes.Structure):
-    _fields_: ClassVar = [*_fields("q", "k", "v", "o", "lse"), ("causal", ctypes.c_int32), ("scale", ctypes.c_float)]
+    _fields_: ClassVar = [
+        *_fields(),
+        ("workspace", ctypes.c_void_p),
+        ("workspace_bytes", ctypes.c_size_t),
+        *((name, _Tensor) for name in ("q", "k", "v", "o", "lse", *_ATTENTION_TABLES)),
+        *_integers("causal", "has_window_left", "window_left", "has_window_right", "window_right"),
+        ("scale", ctypes.c_float),
+        ("softcap", ctypes.c_float),
+    ]
+
+
+class _MergeArguments(ctypes.Structure):
+    _fields_: ClassVar = _fields("o_parts", "lse_parts", "o", "lse")
 
 
 @functools.cache
@@ -85,9 +102,18 @@ def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor 
         if tensor is not None:
             setattr(arguments, name, _describe(name, tensor))
     library = _library(on_gpu)
-    if code := getattr(library, function)(ctypes.byref(arguments)):
-        error = ValueError if code in (_INVALID_ARGUMENT, _NO_DEVICE) else RuntimeError
-        raise error(library.kittens_last_error().decode())
+
+    def check(code: int) -> None:
+        if code:
+            error = ValueError if code in (_INVALID_ARGUMENT, _NO_DEVICE) else RuntimeError
+            raise error(library.kittens_last_error().decode())
+
+    if hasattr(arguments, "workspace"):
+        size = ctypes.c_size_t()
+        check(getattr(library, f"{function}_workspace")(ctypes.byref(arguments), ctypes.byref(size)))
+        workspace = torch.empty(size.value, dtype=torch.uint8, device="cuda" if on_gpu else "cpu")
+        arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), size.value
+    check(getattr(library, function)(ctypes.byref(arguments)))
 
 
 def _multiply(
@@ -182,21 +208,59 @@ def quantize(
     return q, scale
 
 
-def attention(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
+def _attention_arguments(
     *,
     causal: bool = False,
     scale: float | None = None,
-    out: Tensor | None = None,
+    window: tuple[int | None, int | None] = (None, None),
+    softcap: float | None = None,
+    max_seqlen_q: int | None = None,
+    max_seqlen_k: int | None = None,
     max_sms: int = 0,
-) -> tuple[Tensor, Tensor]:
-    if scale is not None and ctypes.c_float(scale).value == 0:  # in C, 0 asks for the default
-        raise ValueError(f"scale: it is {scale}; it must be positive, from 1e-30 to 1e30")
+    **tables: Tensor | None,
+) -> tuple[dict[str, Any], dict[str, Tensor | None]]:
+    """Splits attention's keywords into C fields and tensors, which are those of `_ATTENTION_TABLES`."""
+    del max_seqlen_q, max_seqlen_k  # the kernels read the lengths on the device
+    if unknown := sorted(set(tables) - set(_ATTENTION_TABLES)):
+        raise TypeError(f"{unknown[0]}: attention has no such keyword")
+    fields: dict[str, Any] = {"max_sms": max_sms, "causal": causal}
+    for name, value in (("scale", scale), ("softcap", softcap)):
+        if value is not None and ctypes.c_float(value).value == 0:  # in C, 0 asks for the default
+            raise ValueError(f"{name}: it is {value}; it must be positive, from 1e-30 to 1e30")
+        fields[name] = value or 0
+    for side, keys in zip(("left", "right"), window, strict=True):
+        fields[f"has_window_{side}"] = keys is not None
+        fields[f"window_{side}"] = max(-(2**31), min(keys or 0, 2**31 - 1))
+    return fields, tables
+
+
+def _empty_lse(out: Tensor) -> Tensor:
+    return out.new_empty((*out.shape[:-3], *out.shape[-2:-1], *out.shape[-3:-2]), dtype=torch.float32)
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, *, out: Tensor | None = None, **options: Any) -> tuple[Tensor, Tensor]:
+    """The output and the LSE, with the keywords of `_attention_arguments`."""
+    fields, tables = _attention_arguments(**options)
     if out is None:
-        out = q.new_empty(q.shape)
-    lse = q.new_empty((*q.shape[:1], *q.shape[2:3], *q.shape[1:2]), dtype=torch.float32)
-    arguments = _AttentionArguments(max_sms=max_sms, causal=causal, scale=scale or 0)
-    _call("kittens_attention", arguments, {"q": q, "k": k, "v": v, "o": out, "lse": lse})
+        out = q.new_empty((*q.shape[:-1], *v.shape[-1:]), dtype=torch.bfloat16 if q.element_size() == 1 else q.dtype)
+    lse = _empty_lse(q)
+    _call("kittens_attention", _AttentionArguments(**fields), {"q": q, "k": k, "v": v, "o": out, "lse": lse, **tables})
+    return out, lse
+
+
+def paged_attention(
+    q: Tensor, k_cache: Tensor, v_cache: Tensor, *, page_table: Tensor, seq_lens: Tensor, **options: Any
+) -> tuple[Tensor, Tensor]:
+    return attention(q, k_cache, v_cache, page_table=page_table, seq_lens=seq_lens, **options)
+
+
+def merge_attention(
+    out_parts: Tensor, lse_parts: Tensor, *, out: Tensor | None = None, max_sms: int = 0
+) -> tuple[Tensor, Tensor]:
+    """Attention over all the keys, from stacked results over some of them."""
+    if out is None:
+        out = out_parts.new_empty(out_parts.shape[1:])
+    lse = _empty_lse(out)
+    tensors: dict[str, Tensor | None] = {"o_parts": out_parts, "lse_parts": lse_parts, "o": out, "lse": lse}
+    _call("kittens_merge_attention", _MergeArguments(max_sms=max_sms), tensors)
     return out, lse

@@ -1,0 +1,10 @@
+// Attention with FP8 queries, keys and values.
+#include <kernels/attn/prebuilt/instantiate.cuh>
+
+void kittens::detail::add_fp8_attention(attention_candidates& all) {
+    constexpr attention_kind fp8{dtype::e4m3};
+    constexpr attention_config d64{.head_dim = 64, .stages = 8}, d128{.stages = 6};
+    constexpr attention_config d256{.head_dim = 256, .tile_k = 64, .stages = 6};
+    add_attention<fp8, false, d64, d128, d256>(all);
+    add_attention<fp8, true, d128, d256>(all);
+}

@@ -1,0 +1,60 @@
+// The host's side of attention's schedule.
+#pragma once
+
+#include <kernels/attn/problem.cuh>
+#include <kernels/attn/schedule.cuh>
+#include <kernels/common/workspace.cuh>
+
+namespace kittens::detail {
+
+/// The fewest keys that repay the writing and merging of a part's results, for 64 rows.
+inline constexpr int shortest_part_keys = 256;
+
+inline bool needs_plan(const attention_problem& problem) {
+    return problem.batch.queries.is_packed() || problem.kind.paged;
+}
+
+/// Room for the tasks of any tiling along `axis`, and for `slots` parts of split ones.
+inline attention_plan take_plan(workspace_layout& layout, const attention_problem& problem, const token_axis& axis,
+                                int slots = 0) {
+    if (!needs_plan(problem)) return {};
+    const int64_t tiles = problem.heads * (problem.tokens(axis) / 64 + problem.batch.size);
+    attention_plan plan{.capacity = static_cast<int>(clamp(tiles + slots, 1, INT32_MAX))};
+    plan.count = layout.take<attention_plan::counters>(1);
+    plan.tasks = layout.take<attention_task>(plan.capacity);
+    if (slots > 0) plan.split_tiles = layout.take<attention_task>(slots / 2);
+    return plan;
+}
+
+/// For `workers` workers at most. `is_ramp` says that costs rise with the queries, or fall with the keys.
+inline attention_schedule make_schedule(const attention_problem& problem, const attention_tiling& tiling,
+                                        const attention_plan& plan, int workers, bool is_ramp) {
+    attention_schedule schedule;
+    schedule.batch = problem.batch;
+    if (needs_plan(problem)) {
+        schedule.plan = plan;
+        schedule.workers = std::min(workers, plan.capacity);
+        schedule.kind = attention_schedule::order::planned;
+        return schedule;
+    }
+    const int rows = problem.batch.size * tiling.heads;
+    const int cols = tiling.tiles({0, {0, problem.batch.queries.extent}, {0, problem.batch.keys.extent}});
+    schedule.kind = is_ramp ? attention_schedule::order::ramp : attention_schedule::order::even;
+    schedule.even = grid_schedule(rows, cols, workers);
+    schedule.ramp = ramp_schedule(rows, cols, workers);
+    schedule.heads = divisor(tiling.heads);
+    schedule.mirror = is_ramp && tiling.by_keys ? cols - 1 : 0;
+    schedule.workers = schedule.even.workers();
+    return schedule;
+}
+
+/// Starts the planner if the schedule needs one. A template so that only the sources that use it compile the kernel.
+template <class Planner = attention_planner>
+status start_planner(const attention_schedule& schedule, const attention_tiling& tiling, const placement& where) {
+    if (schedule.kind != attention_schedule::order::planned) return {};
+    const int shortest_part = shortest_part_keys * (tiling.tile == 64 ? 1 : 4) / tiling.step;
+    return launch(Planner{schedule.batch, tiling, schedule.plan, schedule.workers, shortest_part, where.fills_gpu},
+                  where.of(1));
+}
+
+}  // namespace kittens::detail

@@ -1,0 +1,66 @@
+// Attention variants. A variant is a struct, passed by value, with any of these const members:
+//
+//     column_range visible(const attention_row&)       the keys outside which the row sees nothing; neither end may
+//                                                      fall from one query to the next
+//     bool sees(const attention_row&, int key)         any other mask
+//     coverage covers(const attention_row& first, const attention_row& last, column_range keys)
+//                                                      what `sees` says of a whole block; partial if it is left out
+//     float score(float, const attention_row&, int key)   changes a scaled score, before the mask
+//     float slope(float, const attention_row&, int key)   the derivative of `score`, for the backward pass
+//
+// They are only asked about positions inside the sequence.
+#pragma once
+
+#include <kittens/kittens.cuh>
+
+namespace kittens {
+
+/// One query of one head. Positions count from the start of the sequence.
+struct attention_row {
+    int batch, head, query;
+    /// The sequence's lengths.
+    int queries, keys;
+
+    /// The key that is the same token as the query.
+    KITTENS_HOST_DEVICE int own_key() const { return query + keys - queries; }
+};
+
+/// An empty block is never loaded, and a full one is not masked.
+enum class coverage { empty, partial, full };
+
+struct plain_attention {};
+
+/// Sees `left` keys before the query's own and `right` after it. Causal attention has a `right` of 0.
+struct sliding_window {
+    static constexpr int unbounded = 1 << 30;
+    int left = unbounded, right = unbounded;
+
+    KITTENS_DEVICE column_range visible(const attention_row& row) const {
+        return {row.own_key() - left, row.own_key() + right + 1};
+    }
+};
+
+struct soft_cap {
+    float cap, inverse = 1 / cap;
+
+    KITTENS_DEVICE float score(float value, const attention_row& /*row*/, int /*key*/) const {
+        return cap * fast::tanh(value * inverse);
+    }
+    KITTENS_DEVICE float slope(float value, const attention_row& /*row*/, int /*key*/) const {
+        const float squashed = fast::tanh(value * inverse);
+        return 1 - squashed * squashed;
+    }
+};
+
+struct alibi {
+    /// [B, H]; a stride of 0 shares them over the batch.
+    global_view<const float, 2> slopes;
+
+    KITTENS_DEVICE float score(float value, const attention_row& row, int key) const {
+        const float distance = fabsf(static_cast<float>(row.own_key() - key));
+        return value - slopes.data[slopes.offset({row.batch, row.head})] * distance;
+    }
+    KITTENS_DEVICE float slope(float /*value*/, const attention_row& /*row*/, int /*key*/) const { return 1; }
+};
+
+}  // namespace kittens
