@@ -220,7 +220,8 @@ private:
         }
         if constexpr (Kind.kv == dtype::e4m3) map(totals.factor, times{}, totals.factor, at.v_scale);
         map(output, times{}, output, totals.factor);
-        map(totals.log2_sum, [](float log2_sum) { return log2_sum * ln_2; }, totals.log2_sum);
+        map(
+            totals.log2_sum, [](float log2_sum) { return log2_sum * ln_2; }, totals.log2_sum);
         return totals.log2_sum;
     }
 };

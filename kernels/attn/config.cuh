@@ -52,7 +52,8 @@ KITTENS_HOST_DEVICE constexpr int spare_registers(attention_config config, atten
 
 /// Holding Q in registers saves reading it from shared memory in every step.
 KITTENS_HOST_DEVICE constexpr bool holds_queries(attention_config config, attention_kind kind) {
-    return spare_registers(config, kind) - config.head_dim * size_of(kind.q) / 8 >= (kind.paged ? 40 : 32);
+    const int needed = kind.paged || size_of(kind.q) == 1 ? 40 : 32;
+    return spare_registers(config, kind) - config.head_dim * size_of(kind.q) / 8 >= needed;
 }
 
 KITTENS_HOST_DEVICE constexpr int out_cols(attention_config config, attention_kind kind) {

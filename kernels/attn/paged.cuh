@@ -43,7 +43,8 @@ struct paged_attention : attention_core<Config, Kind, Variant> {
 
     KITTENS_DEVICE void operator()(shared& memory) const {
         if (this->fills_gpu) allow_dependent_launch();
-        team::run([&](warpgroup wg) { produce(wg, memory); }, [&](warpgroup wg) { consume(wg, memory); });
+        team::run([&](warpgroup wg) { produce(wg, memory, std::make_index_sequence<consumer_count>{}); },
+                  [&](warpgroup wg) { consume(wg, memory); });
     }
 
 private:
@@ -69,7 +70,10 @@ private:
         load_rows_async(wg, tile, source, static_cast<int>(cache.extents[3]));
     }
 
-    KITTENS_DEVICE void produce(warpgroup wg, shared& memory) const {
+    template <size_t... Consumer>
+    KITTENS_DEVICE void produce(warpgroup wg, shared& memory, std::index_sequence<Consumer...> /*all*/) const {
+        auto works = memory.work.open_gatherer(wg);
+        decltype(memory.q[0].open_gatherer(wg)) queries[] = {memory.q[Consumer].open_gatherer(wg)...};
         auto keys = memory.k.open_gatherer(wg);
         auto values = memory.v.open_gatherer(wg);
         if constexpr (widens) {
@@ -82,7 +86,7 @@ private:
                 stage.release();
             };
             bool started = false;
-            for_each_block(wg, memory, std::make_index_sequence<consumer_count>{}, [&](const auto& at, int block) {
+            for_each_block(wg, works, queries, [&](const attention_work& at, int block) {
                 arriving.push([&](narrow_tile& tile) { gather(wg, tile.values, k, at, block); });
                 if (started) widen_into(keys);
                 arriving.push([&](narrow_tile& tile) { gather(wg, tile.values, v, at, block); });
@@ -91,7 +95,7 @@ private:
             });
             if (started) widen_into(keys), widen_into(values);
         } else {
-            for_each_block(wg, memory, std::make_index_sequence<consumer_count>{}, [&](const auto& at, int block) {
+            for_each_block(wg, works, queries, [&](const attention_work& at, int block) {
                 keys.push([&](auto& tile) { gather(wg, tile, k, at, block); });
                 values.push([&](auto& tile) { gather(wg, tile, v, at, block); });
             });
@@ -99,11 +103,8 @@ private:
     }
 
     /// Announces each task, calls `load_block` for its blocks, and loads its queries after the first.
-    template <size_t... Consumer, class LoadBlock>
-    KITTENS_DEVICE void for_each_block(warpgroup wg, shared& memory, std::index_sequence<Consumer...> /*all*/,
-                                       LoadBlock&& load_block) const {
-        auto works = memory.work.open_gatherer(wg);
-        decltype(memory.q[0].open_gatherer(wg)) queries[] = {memory.q[Consumer].open_gatherer(wg)...};
+    template <class Works, class Queries, class LoadBlock>
+    KITTENS_DEVICE void for_each_block(warpgroup wg, Works& works, Queries& queries, LoadBlock&& load_block) const {
         auto tasks = this->schedule.template open<team>();
         while (true) {
             const attention_work* told = nullptr;

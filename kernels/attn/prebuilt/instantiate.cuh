@@ -26,12 +26,13 @@ void add_sixteen_bit_attention(attention_candidates& all) {
     constexpr config d64{.head_dim = 64, .stages = 6}, d128{}, d256{.head_dim = 256, .tile_k = 64};
     add_attention<attention_kind{Type}, false, d64, config{.head_dim = 64, .tile_q = 192, .tile_k = 96, .stages = 6},
                   config{.head_dim = 96, .stages = 6}, d128, config{.cluster = 2},
-                  config{.head_dim = 192, .value_dim = 128, .tile_k = 96, .stages = 5}, config{.head_dim = 192, .tile_k = 96}, d256>(all);
-    add_attention<attention_kind{Type}, true, d64, d128, d256>(all);
+                  config{.head_dim = 192, .value_dim = 128, .tile_k = 96, .stages = 5},
+                  config{.head_dim = 192, .tile_k = 96}, d256>(all);
+    add_attention<attention_kind{Type}, true, d64, d128, config{.head_dim = 256, .tile_k = 48}>(all);
 
     constexpr config decode64{.head_dim = 64, .tile_q = 64, .stages = 10};
     add_attention<attention_kind{Type, Type, true}, true, decode64, config{.tile_q = 64, .stages = 6},
-                  config{.head_dim = 256, .tile_q = 64, .tile_k = 64, .stages = 5}, d64, d128, d256>(all);
+                  config{.head_dim = 256, .tile_q = 64, .tile_k = 64, .stages = 5}, d64, d128>(all);
     add_attention<attention_kind{Type, dtype::e4m3, true}, true, decode64, config{.tile_q = 64},
                   config{.head_dim = 256, .tile_q = 64, .tile_k = 64}>(all);
 }
