@@ -17,14 +17,14 @@ namespace {
 
 #ifdef KITTENS_SIMULATED
 constexpr gemm_shape gemm_shapes[] = {{256, 384, 512}};
-constexpr attention_case attention_cases[] = {{.queries = 384, .keys = 384, .heads = 2, .causal = true}};
+const attention_case attention_cases[] = {{.queries = 384, .keys = 384, .heads = 2, .causal = true}};
 
 int copies_to_rotate(int64_t /*input_bytes*/) { return 1; }
 void print_device() { puts("Running on the CPU simulator, at small sizes. It checks results, and measures no speed."); }
 #else
 // Two of DeepSeek-V3's layers on 4096 tokens; Llama 3 8B's attention, and two other head dimensions.
 constexpr gemm_shape gemm_shapes[] = {{4096, 4096, 7168}, {4096, 7168, 2048}};
-constexpr attention_case attention_cases[] = {
+const attention_case attention_cases[] = {
     {.queries = 8192, .keys = 8192, .heads = 32, .kv_heads = 8, .dim = 128, .causal = true},
     {.queries = 4096, .keys = 4096, .heads = 32, .kv_heads = 8, .dim = 128},
     {.queries = 4096, .keys = 4096, .heads = 24, .kv_heads = 24, .dim = 64},
@@ -109,7 +109,7 @@ bool show_attention(const attention_case& size) {
     printf("\nBF16 attention, %s: length %" PRId64 ", %" PRId64 " heads on %" PRId64 ", dimension %" PRId64 "\n",
            size.causal ? "causal" : "full", size.queries, size.heads, size.kv_heads, size.dim);
     const attention_inputs inputs = normal_inputs(size);
-    const int copies = copies_to_rotate(2 * (count_of(size.q_extents()) + 2 * count_of(size.kv_extents())));
+    const int copies = copies_to_rotate(2 * (count_of(size.q_extents()) + 2 * count_of(size.k_extents())));
     const device_array q(inputs.q, copies), k(inputs.k, copies), v(inputs.v, copies);
     const device_array o(size.type, size.q_extents()), lse(dtype::fp32, size.lse_extents());
 

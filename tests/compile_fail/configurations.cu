@@ -16,7 +16,7 @@ constexpr gemm_config for_swiglu{.tile_n = 128};
 constexpr gemm_config for_swiglu{.tile_n = 256};
 #endif
 
-#ifdef MISTAKE_ATTENTION_WITH_TOO_MANY_STAGES  // change the attention_config; why_invalid(config) says how
+#ifdef MISTAKE_ATTENTION_WITH_TOO_MANY_STAGES  // change the attention_config; why_invalid(config, kind) says how
 constexpr attention_config for_attention{.stages = 40};
 #else
 constexpr attention_config for_attention{.stages = 4};
@@ -24,6 +24,7 @@ constexpr attention_config for_attention{.stages = 4};
 
 static_assert(sizeof(detail::gemm_kernel<for_gemm, gemm_kind{}, no_epilogue>::shared) <= max_shared_bytes);
 static_assert(sizeof(detail::gemm_kernel<for_swiglu, gemm_kind{}, swiglu_epilogue<>>::shared) <= max_shared_bytes);
-static_assert(sizeof(detail::attention_forward<bf16, for_attention>::shared) <= max_shared_bytes);
+static_assert(sizeof(detail::attention_forward<for_attention, attention_kind{}, plain_attention>::shared) <=
+              max_shared_bytes);
 
 }  // namespace kittens::test::configurations

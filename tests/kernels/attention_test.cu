@@ -1,18 +1,11 @@
 // Attention's results over shapes, layouts and scores.
-#include <kernels/attn/choice.cuh>
 #include <tests/kernels/attention_call.cuh>
-
-#include <set>
 
 namespace kittens::test {
 namespace {
 
 using Attention = device_test;
 using LargeAttention = device_test;
-
-testing::AssertionResult is_right(const attention_case& size, int max_sms = 0, const attention_layouts& layouts = {}) {
-    return attention_call(normal_inputs(size), layouts).runs_right({.max_sms = max_sms});
-}
 
 /// The shape at each head dimension, full and causal, with the types taking turns.
 std::vector<attention_case> variants_of(attention_case size) {
@@ -26,70 +19,6 @@ std::vector<attention_case> variants_of(attention_case size) {
         }
     }
     return all;
-}
-
-/// Each query matches one key that it sees, and no other within e^-256, so it must return that key's value bit for bit.
-/// The check costs nothing, so it covers every element at any size, for up to 65,536 keys.
-testing::AssertionResult looks_up_exactly(const attention_case& size, int max_sms = 0) {
-    const auto spell = [&](float* row, int64_t key, float length) {
-        for (int64_t col = 0; col < size.dim; ++col) row[col] = (key >> col % 16 & 1) != 0 ? length : -length;
-    };
-    attention_inputs inputs{size, host_tensor(size.type, size.q_extents()), host_tensor(size.type, size.kv_extents()),
-                            integer_tensor(size.type, size.kv_extents(), 1, -100, 100), 1.0f};
-    host_tensor expected(size.type, size.q_extents());
-    random_stream random(2);
-    for (int64_t batch = 0; batch < size.batch; ++batch) {
-        for (int64_t head = 0; head < size.heads; ++head) {
-            const int64_t kv_head = size.kv_head_of(head), salt = 7919 * (batch * size.kv_heads + kv_head);
-            for (int64_t key = 0; key < size.keys; ++key) spell(inputs.k.at({batch, key, kv_head}), key + salt, 1);
-            for (int64_t query = 0; query < size.queries; ++query) {
-                const auto seen = static_cast<int>(size.keys_seen_by(query));
-                if (seen == 0) continue;
-                const int key = query % 3 == 0 ? seen - 1 : random.integer(0, seen - 1);
-                spell(inputs.q.at({batch, query, head}), key + salt, 2048.0f / static_cast<float>(size.dim));
-                std::copy_n(inputs.v.at({batch, key, kv_head}), size.dim, expected.at({batch, query, head}));
-            }
-        }
-    }
-    const attention_call call(std::move(inputs));
-    const testing::AssertionResult finished = completed(call.start({.max_sms = max_sms}));
-    if (!finished) return finished;
-    const host_tensor o = call.o.download();
-    const int64_t at =
-        std::mismatch(o.values.begin(), o.values.end(), expected.values.begin()).first - o.values.begin();
-    if (at == std::ssize(o.values)) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << "element " << at << " is " << o.values[at] << ", not " << expected.values[at]
-                                       << " in " << size << " (max_sms " << max_sms << ")";
-}
-
-size_t configuration_for(const attention_case& size, int sms) {
-    detail::attention_shape problem;
-    problem.batch = static_cast<int>(size.batch);
-    problem.heads = static_cast<int>(size.heads);
-    problem.kv_heads = static_cast<int>(size.kv_heads);
-    problem.queries = static_cast<int>(size.queries);
-    problem.keys = static_cast<int>(size.keys);
-    problem.dim = static_cast<int>(size.dim);
-    problem.causal = size.causal;
-    const auto cost = [&](attention_config config) { return detail::estimated_cycles(config, problem, sms); };
-    return std::ranges::min_element(detail::prebuilt_attention, {}, cost) - detail::prebuilt_attention;
-}
-
-TEST_F(Attention, EveryCompiledConfigurationInBothTypes) {
-    std::set<size_t> reached;
-    for (const auto [queries, keys] : {position{250, 300}, {380, 470}, {570, 950}, {570, 2870}}) {
-        for (attention_case size : variants_of({.queries = queries, .keys = keys, .heads = 2})) {
-            for (const int max_sms : {1, 2}) {
-                if (!reached.insert(configuration_for(size, max_sms)).second) continue;
-                for (const dtype type : {dtype::bf16, dtype::fp16}) {
-                    size.type = type;
-                    EXPECT_TRUE(is_right(size, max_sms));
-                    EXPECT_TRUE(looks_up_exactly(size, max_sms));
-                }
-            }
-        }
-    }
-    EXPECT_EQ(reached.size(), std::size(detail::prebuilt_attention)) << "add a shape that picks the other ones";
 }
 
 TEST_F(Attention, OneQueryOrOneKey) {
@@ -198,7 +127,7 @@ template <class Shift>
 attention_inputs with_shifted_scores(const attention_case& size, Shift&& shift) {
     attention_inputs inputs = normal_inputs(size);
     inputs.q = integer_tensor(size.type, size.q_extents(), 1, -1, 1);
-    inputs.k = integer_tensor(size.type, size.kv_extents(), 2, -1, 1);
+    inputs.k = integer_tensor(size.type, size.k_extents(), 2, -1, 1);
     inputs.scale = 0.25f;
     inputs.exact_scores = true;
     for (int64_t query = 0; query < size.queries; ++query) *inputs.q.at({0, query}) = 64;

@@ -33,34 +33,41 @@ TEST_F(OwnConfiguration, GemmRefusesACallThatItWasNotCompiledFor) {
     EXPECT_TRUE(refuses({.m = 9, .n = 16, .k = 256, .residual = true}, "pass an epilogue that does it"));
 }
 
-constexpr attention_config two_stages{.head_dim = 64, .causal = true, .tile_q = 64, .tile_k = 48, .stages = 2};
+constexpr attention_config two_stages{.head_dim = 64, .tile_q = 64, .tile_k = 48, .stages = 2};
 constexpr attention_config three_stages{.head_dim = 64, .tile_q = 128, .tile_k = 32, .stages = 3, .cluster = 2};
 
-template <class T, attention_config Config>
-void check_own_attention() {
+template <attention_config Config, dtype Type>
+void check_own_attention(bool causal) {
     for (const int steps : {0, 1, 2, 7}) {
         const attention_call call(normal_inputs({.queries = 2 * Config.tile_q + 5,
                                                  .keys = std::max(0, steps * Config.tile_k - 3),
                                                  .heads = 2,
                                                  .dim = Config.head_dim,
-                                                 .causal = Config.causal,
-                                                 .type = dtype_of<T>}));
-        EXPECT_TRUE(call.ends_right(attention<T, Config>(call.arguments(), {.max_sms = 2})));
+                                                 .causal = causal,
+                                                 .type = Type}));
+        EXPECT_TRUE(call.ends_right(attention<Config, attention_kind{Type}>(call.arguments(), {.max_sms = 2})));
     }
 }
 
-TEST_F(OwnConfiguration, AttentionWithTwoStages) { check_own_attention<bf16, two_stages>(); }
-TEST_F(OwnConfiguration, AttentionWithThreeStagesInClusters) { check_own_attention<fp16, three_stages>(); }
+TEST_F(OwnConfiguration, AttentionWithTwoStages) { check_own_attention<two_stages, dtype::bf16>(true); }
+TEST_F(OwnConfiguration, AttentionWithThreeStagesInClusters) { check_own_attention<three_stages, dtype::fp16>(false); }
 
 TEST_F(OwnConfiguration, AttentionRefusesACallThatItWasNotCompiledFor) {
-    const auto refuses = [](int dim, bool causal, dtype type, int max_sms, const char* text) {
-        attention_call call(normal_inputs({.queries = 9, .keys = 9, .dim = dim, .causal = causal, .type = type}));
-        return call.was_refused(attention<fp16, three_stages>(call.arguments(), {.max_sms = max_sms}), text);
+    const auto refuses = [](attention_case size, const char* text, int max_sms = 0) {
+        size.queries = size.keys = 9;
+        attention_call call(normal_inputs(size));
+        const call_options options = call.with_workspace({.max_sms = max_sms});
+        return call.was_refused(attention<three_stages, attention_kind{dtype::fp16}>(call.arguments(), options), text);
     };
-    EXPECT_TRUE(refuses(128, false, dtype::fp16, 0, "q: the head dimension is 128; it must be 64"));
-    EXPECT_TRUE(refuses(64, true, dtype::fp16, 0, "causal: it is 1; it must be 0"));
-    EXPECT_TRUE(refuses(64, false, dtype::bf16, 0, "q: the type is bf16; it must be fp16"));
-    EXPECT_TRUE(refuses(64, false, dtype::fp16, 1, "max_sms: it is 1; this configuration's clusters need 2"));
+    constexpr dtype type = dtype::fp16;
+    EXPECT_TRUE(refuses({.type = type}, "q: the head dimension, in this configuration, is 128; the limit is 64"));
+    EXPECT_TRUE(refuses({.dim = 64, .type = type, .value_dim = 72}, "v: the head dimension, in this configuration,"));
+    EXPECT_TRUE(refuses({.dim = 64}, "q: the type is bf16; it must be fp16"));
+    EXPECT_TRUE(refuses({.dim = 64, .type = type}, "max_sms: it is 1; this configuration's clusters need 2", 1));
+    EXPECT_TRUE(refuses({.dim = 64, .type = type, .softcap = 30}, "softcap: it is given"));
+    EXPECT_TRUE(refuses({.dim = 64, .type = type, .alibi = slopes_for::each_head}, "alibi_slopes: it is given"));
+    EXPECT_TRUE(refuses({.dim = 64, .type = type, .lengths = {{9, 9}}}, "cu_seqlens_q: it is given"));
+    EXPECT_TRUE(refuses({.dim = 64, .type = type, .page_size = 4}, "page_table: it is given"));
 }
 
 template <class Config>
@@ -85,12 +92,16 @@ TEST(WhyInvalid, NamesWhatToChangeInAGemm) {
 
 TEST(WhyInvalid, NamesWhatToChangeInAttention) {
     EXPECT_EQ(why_invalid(attention_config{}), nullptr);
-    EXPECT_TRUE(is_invalid(attention_config{.head_dim = 100}, "head_dim"));
+    EXPECT_TRUE(is_invalid(attention_config{.head_dim = 100}, "dims"));
     EXPECT_TRUE(is_invalid(attention_config{.tile_q = 96}, "tile_q"));
     for (const int tile_k : {0, 24, 272}) EXPECT_TRUE(is_invalid(attention_config{.tile_k = tile_k}, "tile_k"));
     EXPECT_TRUE(is_invalid(attention_config{.stages = 1}, "stages must be at least 2"));
     EXPECT_TRUE(is_invalid(attention_config{.cluster = 3}, "cluster"));
     EXPECT_TRUE(is_invalid(attention_config{.head_dim = 256, .tile_k = 256}, "registers"));
+    EXPECT_STREQ(why_invalid(attention_config{}, {.q = dtype::fp32}), "q must be bf16, fp16 or e4m3");
+    EXPECT_STREQ(why_invalid(attention_config{}, {.kv = dtype::e4m3}), "kv must be q's type, or e4m3 in pages");
+    EXPECT_NE(why_invalid(attention_config{.head_dim = 96}, {.q = dtype::e4m3}), nullptr);
+    EXPECT_NE(why_invalid(attention_config{.cluster = 2}, {.paged = true}), nullptr);
     for (const int stages : {20, INT32_MAX}) {
         EXPECT_TRUE(is_invalid(attention_config{.stages = stages}, "shared memory"));
     }

@@ -161,7 +161,7 @@ TEST_F(AttentionRefuses, ShapesAndTypesThatDoNotFit) {
          {"k: the head dimension is 64; it must be 128", [](all& x) { x.k.extents[3] = 64; }},
          {"k: the number of heads is 3; it must divide", [](all& x) { x.k.extents[2] = x.v.extents[2] = 3; }},
          {"k: the number of heads is 0", [](all& x) { x.k.extents[2] = x.v.extents[2] = 0; }},
-         {"k: the batch size is 1; it must be 2", [](all& x) { x.k.extents[0] = 1; }},
+         {"k: the batch size is 1; it must be 2", [](all& x) { x.k.extents[0] = x.v.extents[0] = 1; }},
          {"k: the length is 1073741824; the limit", [](all& x) { x.k.extents[1] = x.v.extents[1] = 1 << 30; }},
          {"v: the length is 19; it must be 20", [](all& x) { x.v.extents[1] = 19; }},
          {"o: the length is 8; it must be 9", [](all& x) { x.o.extents[1] = 8; }},

@@ -1,89 +1,102 @@
-// Inputs for attention, and its reference in double precision.
+// Attention's reference, in double precision.
 #pragma once
 
+#include <tests/reference/attention_inputs.cuh>
 #include <tests/reference/comparison.cuh>
-
-#include <optional>
 
 namespace kittens::test {
 
-struct attention_case {
-    int64_t batch = 1, queries = 0, keys = 0, heads = 1, kv_heads = 1, dim = 128;
-    bool causal = false;
-    dtype type = dtype::bf16;
-
-    shape q_extents() const { return {batch, queries, heads, dim}; }
-    shape kv_extents() const { return {batch, keys, kv_heads, dim}; }
-    shape lse_extents() const { return {batch, heads, queries}; }
-    int64_t kv_head_of(int64_t head) const { return head / (heads / kv_heads); }
-    int64_t keys_seen_by(int64_t query) const {
-        return causal ? std::clamp<int64_t>(query + keys - queries + 1, 0, keys) : keys;
-    }
-};
-
-struct attention_inputs {
-    attention_case size;
-    host_tensor q, k, v;
-    std::optional<float> scale = {};
-    /// Q and K are integers whose dot products FP32 holds exactly.
-    bool exact_scores = false;
-};
-
-inline attention_inputs normal_inputs(const attention_case& size, uint64_t seed = 1) {
-    return {size, normal_tensor(size.type, size.q_extents(), 3 * seed),
-            normal_tensor(size.type, size.kv_extents(), 3 * seed + 1),
-            normal_tensor(size.type, size.kv_extents(), 3 * seed + 2)};
-}
-
-struct attention_row {
+struct expected_row {
     std::vector<expectation> o;
     expectation lse;
 };
 
-/// With p the true weights and u the type's unit roundoff, the bounds add up these errors:
-/// - A score is off by under `drift`: D truncations to FP32 of sums that are at most |q| |k|, and four roundings as it
-///   is scaled. With exp2's 2^-22, that changes a weight, and the weights' sum, by a factor of up to exp(drift) each.
-/// - A weight rounds to the type before it multiplies v: u of it or, among fp16's subnormals, 2^-25 of a sum that is
-///   at least 1.
-/// - Sums over the keys are FP32 and truncate, and the division is approximate: 2^-23 for each key, and for 8 more.
-/// - The output rounds to the type.
-inline attention_row attention_reference(const attention_inputs& inputs, int64_t batch, int64_t query, int64_t head) {
-    const attention_case& size = inputs.size;
-    const int64_t seen = size.keys_seen_by(query), dim = size.dim, kv_head = size.kv_head_of(head);
-    attention_row row{std::vector<expectation>(dim), {-HUGE_VAL, 0}};
-    if (seen == 0) return row;
+struct row_scores {
+    std::vector<std::pair<int64_t, double>> of_keys;  // each key that the query sees, counted through the batch
+    /// The most that any of them is off by: D truncations to FP32 of sums that are at most |q| |k|, four roundings as
+    /// it is scaled and four more for each further step, and tanh's 2^-11.
+    double drift = 0;
+};
 
-    const double scale = inputs.scale ? *inputs.scale : 1 / std::sqrt(static_cast<double>(dim));
-    const float* q = inputs.q.at({batch, query, head});
-    std::vector<double> scores(seen);
-    double largest_score = 0, longest_key = 0;
-    for (int64_t key = 0; key < seen; ++key) {
-        const float* k = inputs.k.at({batch, key, kv_head});
-        scores[key] = scale * dot(q, k, dim);
-        largest_score = std::max(largest_score, std::abs(scores[key]));
-        if (!inputs.exact_scores) longest_key = std::max(longest_key, std::sqrt(dot(k, k, dim)));
+inline double descale_for(const host_tensor& descales, const attention_case& size, query_place at) {
+    return descales.type == dtype::none ? 1 : *descales.at({at.batch, size.kv_head_of(at.head)});
+}
+
+inline row_scores reference_scores(const attention_inputs& inputs, query_place at) {
+    const attention_case& size = inputs.size;
+    const sequence_lengths start = size.start_of(at.batch), own = size.lengths_of(at.batch);
+    const int64_t dim = size.dim, own_key = at.query + own.keys - own.queries;
+    const double scale = (inputs.scale ? *inputs.scale : 1 / std::sqrt(static_cast<double>(dim))) *
+                         descale_for(inputs.q_descale, size, at) * descale_for(inputs.k_descale, size, at);
+    const float* q = token_row(inputs.q, start.queries + at.query, at.head);
+    const double dot_error = static_cast<double>(dim) * 0x1p-23 * scale * std::sqrt(dot(q, q, dim));
+
+    row_scores row;
+    const auto [begin, end] = size.keys_seen_by(at);
+    for (int64_t key = begin; key < end; ++key) {
+        if (inputs.sees && !inputs.sees(at, key)) continue;
+        const float* k = token_row(inputs.k, start.keys + key, size.kv_head_of(at.head));
+        double score = 0, error = inputs.exact_scores ? 0 : dot_error * std::sqrt(dot(k, k, dim));
+        const auto becomes = [&](double changed, double relative_error = 0x1p-22) {
+            score = changed;
+            error += relative_error * std::abs(score);
+        };
+        becomes(scale * dot(q, k, dim), size.kv_type() == dtype::e4m3 ? 0x1p-21 : 0x1p-22);
+        if (size.softcap) becomes(*size.softcap * std::tanh(score / *size.softcap), 0x1p-11 + 0x1p-22);
+        if (size.alibi != slopes_for::nobody) {
+            const int64_t first = size.alibi == slopes_for::each_sequence ? at.batch * size.heads : 0;
+            becomes(score - inputs.slopes.values[first + at.head] * static_cast<double>(std::abs(own_key - key)));
+        }
+        if (inputs.score) becomes(inputs.score(score, at, key));
+        row.of_keys.emplace_back(start.keys + key, score);
+        row.drift = std::max(row.drift, error);
     }
-    const double peak = *std::max_element(scores.begin(), scores.end());
-    double total = 0;
-    for (const double score : scores) total += std::exp(score - peak);
+    return row;
+}
+
+/// With p the true weights and u the unit roundoff of q's type, the bounds add up these errors:
+/// - The scores' drift and exp2's 2^-22 change a weight, and the weights' sum, by a factor of up to exp(drift) each.
+/// - A weight rounds to q's type before it multiplies v: u of it or, among the subnormals, 2^-25 of the sum in fp16 and
+///   2^-17 in e4m3.
+/// - Sums over the keys are FP32 and truncate, and the division is approximate: 2^-23 for each key, and for 8 more.
+///   FP8 products are summed to 13 bits, but may never lose more than 5%.
+/// - Adding a sink, and merging the parts of a paged sequence, each weigh the result by a difference of two LSEs.
+/// - The output rounds to its type.
+inline expected_row attention_reference(const attention_inputs& inputs, query_place at) {
+    const attention_case& size = inputs.size;
+    const row_scores scores = reference_scores(inputs, at);
+    const double sink = size.sinks ? inputs.sinks.values[at.head] : -HUGE_VAL;
+    double peak = sink;
+    for (const auto& [key, score] : scores.of_keys) peak = std::max(peak, score);
+    expected_row row{std::vector<expectation>(size.dv()), {-HUGE_VAL, 0}};
+    if (peak == -HUGE_VAL) return row;
+    double total = std::exp(sink - peak);
+    for (const auto& [key, score] : scores.of_keys) total += std::exp(score - peak);
     const double lse = peak + std::log(total);
 
-    const double dot_error = static_cast<double>(dim) * 0x1p-23 * scale * std::sqrt(dot(q, q, dim)) * longest_key;
-    const double drift = dot_error + 0x1p-22 * (largest_score + 1);
-    const double summing = static_cast<double>(seen + 8) * 0x1p-23, u = unit_roundoff(size.type);
-    const double relative = std::expm1(2 * drift + u + 2 * summing);
-    const double subnormal = size.type == dtype::fp16 ? 0x1p-25 : 0;
-    for (int64_t key = 0; key < seen; ++key) {
-        const float* v = inputs.v.at({batch, key, kv_head});
-        const double p = std::exp(scores[key] - lse), p_error = p * relative + subnormal;
-        for (int64_t col = 0; col < dim; ++col) {
+    const bool fp8 = size.type == dtype::e4m3;
+    const auto terms = static_cast<double>(scores.of_keys.size() + 8);
+    const double drift = scores.drift + 0x1p-22, summing = terms * 0x1p-23;
+    const double logarithm = 0x1p-21 * (std::abs(lse) + std::abs(peak) + (fp8 ? 8 : 1));
+    const double reweighing = 2 * logarithm * ((size.sinks ? 1 : 0) + (size.page_size > 0 ? 1 : 0));
+    const double relative = std::expm1(2 * drift + unit_roundoff(size.type) + 2 * summing + reweighing) +
+                            (fp8 ? std::min(terms * 0x1p-13, 0.05) : 0);
+    const double fp16_subnormal = size.type == dtype::fp16 ? 0x1p-25 : 0;
+    const double v_descale = descale_for(inputs.v_descale, size, at);
+    for (const auto& [key, score] : scores.of_keys) {
+        const float* v = token_row(inputs.v, key, size.kv_head_of(at.head));
+        const double p = std::exp(score - lse) * v_descale;
+        const double p_error = p * relative + (fp8 ? 0x1p-17 : fp16_subnormal) * v_descale;
+        for (size_t col = 0; col < row.o.size(); ++col) {
             row.o[col].value += p * v[col];
             row.o[col].bound += p_error * std::abs(v[col]);
         }
     }
     // The last term is for weights so small that FP32 flushes them to zero.
-    for (expectation& o : row.o) o.bound += u * (std::abs(o.value) + o.bound) + subnormal + 0x1p-100;
-    row.lse = {lse, drift + summing + 0x1p-21 * (std::abs(lse) + std::abs(peak) + 1)};
+    for (expectation& o : row.o) {
+        o.bound += unit_roundoff(size.o_type()) * (std::abs(o.value) + o.bound) + fp16_subnormal + 0x1p-100;
+    }
+    row.lse = {lse, drift + summing + logarithm + reweighing};
     return row;
 }
 
@@ -94,16 +107,20 @@ inline comparison compare_attention(const attention_inputs& inputs, const host_t
     comparison result;
     result.forbid_nan("o", o);
     if (lse != nullptr) result.forbid_nan("lse", *lse);
-    const double affordable_rows = budget / static_cast<double>((size.keys + 1) * size.dim);
-    for_sample(count_of(size.lse_extents()), affordable_rows, [&](int64_t flat) {
-        const int64_t query = flat % size.queries, head = flat / size.queries % size.heads;
-        const int64_t batch = flat / size.queries / size.heads;
-        const attention_row expected = attention_reference(inputs, batch, query, head);
-        const float* actual = o.at({batch, query, head});
-        for (int64_t col = 0; col < size.dim; ++col) {
-            result.add_output("o", {batch, query, head, col}, actual[col], expected.o[col]);
-        }
-        if (lse != nullptr) result.add("lse", {batch, head, query}, lse->values[flat], expected.lse);
+    const auto sequences = static_cast<double>(size.sequences());
+    for_sample(size.sequences(), 1000, [&](int64_t batch) {
+        const sequence_lengths own = size.lengths_of(batch), start = size.start_of(batch);
+        const double affordable_rows = budget / std::min(sequences, 1000.0) / double((own.keys + 1) * size.dim);
+        for_sample(own.queries * size.heads, affordable_rows, [&](int64_t flat) {
+            const int64_t query = flat % own.queries, head = flat / own.queries, token = start.queries + query;
+            const expected_row expected = attention_reference(inputs, {batch, head, query});
+            for (int64_t col = 0; col < size.dv(); ++col) {
+                result.add_output("o", {batch, query, head, col}, token_row(o, token, head)[col], expected.o[col]);
+            }
+            if (lse == nullptr) return;
+            const float actual = lse->extents.size() == 2 ? *lse->at({head, token}) : *lse->at({batch, head, query});
+            result.add("lse", {batch, head, query}, actual, expected.lse);
+        });
     });
     return result;
 }

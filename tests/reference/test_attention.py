@@ -117,9 +117,9 @@ def test_empty_work(shape):
 @pytest.mark.parametrize(
     ("name", "spoil", "message"),
     [
-        ("q", lambda x: x.float(), "the type is fp32; it must be bf16 or fp16"),
+        ("q", lambda x: x.float(), "the type is fp32; it must be bf16, fp16 or e4m3"),
         ("q", lambda x: x[0], "the rank is 3"),
-        ("q", lambda x: x[..., :40], "the head dimension is 40"),
+        ("q", lambda x: x[..., :36], "the head dimension is 36"),
         ("k", lambda x: x.half(), "the type is fp16; it must be bf16"),
         ("k", lambda x: nans(x.numel() + 1)[1:].view_as(x), "the address is"),
         ("v", lambda x: nans(1, 20, 1, 511)[..., :64], "row stride is 1022 bytes; TMA needs a multiple of 16"),
