@@ -27,7 +27,12 @@ status check_memory(const operand_rule& rule, const tensor& from, bool with_data
     if (!with_data) {
         for (int64_t& extent : view.extents) extent = extent > 0 && extent <= max_extent ? 0 : extent;
     }
-    if (rule.has_rows && !view.empty()) KITTENS_TRY(check_tma_layout(rule.name, view));
+    if constexpr (Rank >= 3) {
+        auto by_head = view;  // a row is a token
+        std::swap(by_head.extents[Rank - 3], by_head.extents[Rank - 2]);
+        std::swap(by_head.strides[Rank - 3], by_head.strides[Rank - 2]);
+        if (rule.has_rows && !view.empty()) KITTENS_TRY(check_tma_layout(rule.name, by_head));
+    }
     KITTENS_TRY(check_view(rule.name, view));
     return rule.is_output ? check_no_overlap(rule.name, view) : status{};
 }

@@ -62,7 +62,7 @@ KITTENS_HOST_DEVICE constexpr int out_cols(attention_config config, attention_ki
 }
 
 constexpr int64_t shared_bytes(attention_config config, attention_kind kind) {
-    const int64_t k_stages = (config.stages + 1) / 2, v_stages = config.stages / 2;
+    const int64_t k_stages = config.stages - config.stages / 2, v_stages = config.stages / 2;
     const int64_t inputs =
         config.tile_k * (k_stages * config.head_dim + v_stages * config.value_dim) + config.tile_q * config.head_dim;
     const int64_t narrow = kind.kv != kind.q ? narrow_stages * config.tile_k * config.head_dim + 1024 : 0;
