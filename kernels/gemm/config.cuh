@@ -1,7 +1,7 @@
 // The GEMM kernel's compile-time choices, and the rule for which of them are valid.
 #pragma once
 
-#include <kernels/tensor.cuh>
+#include <kernels/dtype.cuh>
 #include <kittens/base/math.cuh>
 
 namespace kittens {
@@ -33,6 +33,8 @@ struct gemm_config {
     int stages = 4;
     /// Blocks with adjacent rows that share each load of B.
     int cluster = 1;
+
+    bool operator==(const gemm_config&) const = default;
 };
 
 namespace detail {

@@ -1,6 +1,7 @@
 // The GEMM host call. Any C++20 compiler can include this; link kittens::kernels.
 #pragma once
 
+#include <kernels/gemm/activation.cuh>
 #include <kernels/tensor.cuh>
 
 namespace kittens {
@@ -17,14 +18,6 @@ struct gemm_groups {
     tensor k_offsets;
     /// With masked_m, a hint at the usual count; 0 means M.
     int expected_m = 0;
-};
-
-enum class activation {
-    none = 0,
-    gelu = 1,  ///< the tanh form
-    silu = 2,
-    /// silu(gate) * up, where b's rows alternate between 128 of gate and 128 of up. d has N / 2 columns.
-    swiglu = 3,
 };
 
 /// d = activation((a * a_scale) @ (b * b_scale)^T + bias) + residual. With a leading axis on a, b and d, a batch.

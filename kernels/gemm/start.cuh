@@ -39,41 +39,51 @@ global_view<const T, 3> operand_view(const tensor& operand, bool transposed) {
     return view;
 }
 
-template <gemm_config Config, gemm_kind Kind, class Epilogue>
-status launch_gemm(const gemm_problem& problem, const Epilogue& epilogue) {
-    using kernel_type = gemm_kernel<Config, Kind, Epilogue>;
-    kernel_type kernel{};
-    kernel.d = typed<typename kernel_type::d_type>(problem.d);
-    KITTENS_TRY(check_cluster_fits(Config.cluster, problem.where));
-    if (kernel.d.empty()) return {};
-    if (problem.k == 0) {
-        if (!std::is_same_v<Epilogue, no_epilogue>) {
-            return {status_code::invalid_argument, "a: K is 0; an epilogue needs at least 1"};
-        }
-        if (kernel.d.strides[0] == 0) kernel.d.extents[0] = 1;
-        return problem.accumulate ? status{} : fill_tensor(kernel.d, 0, problem.where);
-    }
-
-    KITTENS_TRY(
-        make_tensor_map("a", kernel.a, operand_view<typename kernel_type::a_type>(problem.a, Kind.a_transposed)));
-    KITTENS_TRY(
-        make_tensor_map("b", kernel.b, operand_view<typename kernel_type::b_type>(problem.b, Kind.b_transposed)));
+/// Fills in all but the epilogue, for a problem that is not empty. The kernel object is laid out alike in every
+/// configuration, so `config` and the boxes of a, b and d may be those of a kernel that was compiled at run time.
+template <class Kernel>
+status fill_gemm(Kernel& kernel, gemm_config config, const box_shape* boxes, const gemm_problem& problem) {
+    const gemm_kind kind = problem.kind;
+    kernel.d = typed<typename Kernel::d_type>(problem.d);
+    KITTENS_TRY(fill_map("a", kernel.a, operand_view<typename Kernel::a_type>(problem.a, kind.a_transposed), boxes[0]));
+    KITTENS_TRY(fill_map("b", kernel.b, operand_view<typename Kernel::b_type>(problem.b, kind.b_transposed), boxes[1]));
     kernel.has_d_map = check_tma_layout("d", kernel.d).ok();
-    if (kernel.has_d_map) KITTENS_TRY(make_tensor_map("d", kernel.d_map, kernel.d));
+    if (kernel.has_d_map) KITTENS_TRY(fill_map("d", kernel.d_map, kernel.d, boxes[2]));
     kernel.a_scale = typed<const float>(problem.a_scale);
     kernel.b_scale = typed<const float>(problem.b_scale);
     const int64_t* const strides = kernel.a_scale.strides;
     kernel.a_scale_in_fours = strides[1] == 1 && (strides[0] | strides[2] | problem.m) % 4 == 0 &&
                               reinterpret_cast<uintptr_t>(kernel.a_scale.data) % 16 == 0 &&
                               problem.by != grouping::ragged;
-    kernel.work = plan_work(Config, problem);
-    kernel.epilogue = epilogue;
+    kernel.work = plan_work(config, problem);
     kernel.d_mode = problem.accumulate ? write_mode::accumulate : write_mode::overwrite;
     // What is read once, or is too large for L2 to keep, would only push the rest out.
-    kernel.b_hint = problem.m <= Config.tile_m * Config.cluster ? cache_hint::evict_first : cache_hint::normal;
-    const double d_bytes = static_cast<double>(problem.groups) * problem.expected_m * problem.n * size_of(Kind.d);
+    kernel.b_hint = problem.m <= config.tile_m * config.cluster ? cache_hint::evict_first : cache_hint::normal;
+    const double d_bytes = static_cast<double>(problem.groups) * problem.expected_m * problem.n * size_of(kind.d);
     kernel.d_hint = d_bytes > l2_bytes ? cache_hint::evict_first : cache_hint::normal;
     kernel.fills_gpu = problem.where.fills_gpu;
+    return {};
+}
+
+template <gemm_config Config, gemm_kind Kind, class Epilogue>
+status launch_gemm(const gemm_problem& problem, const Epilogue& epilogue) {
+    using kernel_type = gemm_kernel<Config, Kind, Epilogue>;
+    auto d = typed<typename kernel_type::d_type>(problem.d);
+    KITTENS_TRY(check_cluster_fits(Config.cluster, problem.where));
+    if (d.empty()) return {};
+    if (problem.k == 0) {
+        if (!std::is_same_v<Epilogue, no_epilogue>) {
+            return {status_code::invalid_argument, "a: K is 0; an epilogue needs at least 1"};
+        }
+        if (d.strides[0] == 0) d.extents[0] = 1;
+        return problem.accumulate ? status{} : fill_tensor(d, 0, problem.where);
+    }
+    constexpr box_shape boxes[] = {box_shape_of<typename kernel_type::a_tile>(),
+                                   box_shape_of<typename kernel_type::b_tile>(),
+                                   box_shape_of<typename kernel_type::out_relay::tile>()};
+    kernel_type kernel{};
+    KITTENS_TRY(fill_gemm(kernel, Config, boxes, problem));
+    kernel.epilogue = epilogue;
     return launch(kernel, problem.where.of(kernel.work.workers * Config.cluster));
 }
 
