@@ -1,8 +1,8 @@
 // The attention host call.
 #include <kernels/attn/check.cuh>
 #include <kernels/attn/cost.cuh>
-#include <kernels/attn/prebuilt/candidate.cuh>
 #include <kernels/attn/scratch.cuh>
+#include <kernels/tuning/choices.cuh>
 
 namespace kittens {
 
@@ -22,17 +22,23 @@ status attention_workspace(const attention_arguments& arguments, size_t& bytes, 
     return {};
 }
 
+const detail::attention_candidate* detail::choose_candidate(const attention_problem& problem) {
+    const std::optional<attention_config> tuned = tuned_config(problem);
+    const attention_candidate* cheapest = nullptr;
+    double least = HUGE_VAL;
+    for (const attention_candidate& candidate : prebuilt_attention()) {
+        if (candidate.kind != problem.kind || (problem.changes_scores() && !candidate.changes_scores)) continue;
+        const double cycles = estimated_cycles(candidate.config, problem) * (candidate.changes_scores ? 1.05 : 1);
+        if (candidate.config == tuned && cycles < HUGE_VAL) return &candidate;
+        if (cycles < least) cheapest = &candidate, least = cycles;
+    }
+    return cheapest;
+}
+
 status attention(const attention_arguments& arguments, const call_options& options) {
     detail::attention_problem problem;
     KITTENS_TRY(detail::check_attention(arguments, options, true, problem));
-    const detail::attention_candidate* cheapest = nullptr;
-    double least = HUGE_VAL;
-    for (const detail::attention_candidate& candidate : detail::prebuilt_attention()) {
-        if (candidate.kind != problem.kind || (problem.changes_scores() && !candidate.changes_scores)) continue;
-        const double cycles =
-            detail::estimated_cycles(candidate.config, problem) * (candidate.changes_scores ? 1.05 : 1);
-        if (cycles < least) cheapest = &candidate, least = cycles;
-    }
+    const detail::attention_candidate* const cheapest = detail::choose_candidate(problem);
     if (cheapest != nullptr) return cheapest->start(problem, options);
     return {status_code::invalid_argument,
             "arguments: their kind is not compiled in; build it with attention<Config, Kind>"};

@@ -3,6 +3,7 @@
 #include <kernels/attn/attention.cuh>
 #include <kernels/gemm/gemm.cuh>
 #include <kernels/quantize/quantize.cuh>
+#include <kernels/tuning/tuning.cuh>
 #include <kittens/base/math.cuh>
 #include <kittens/host/launch.cuh>
 
@@ -125,6 +126,8 @@ int kittens_merge_attention(const kittens_merge_attention_arguments* arguments) 
         return kittens::merge_attention({from_c(c.o_parts), from_c(c.lse_parts), from_c(c.o), from_c(c.lse)}, options);
     });
 }
+
+int kittens_load_tuning(const char* path) { return kittens::remember(kittens::load_tuning(path)); }
 
 int kittens_synchronize(void* stream) {
     return kittens::remember(kittens::synchronize(static_cast<cudaStream_t>(stream)));

@@ -88,6 +88,9 @@ int kittens_attention_workspace(const kittens_attention_arguments* arguments, si
 int kittens_attention(const kittens_attention_arguments* arguments);
 int kittens_merge_attention(const kittens_merge_attention_arguments* arguments);
 
+/* Makes the calls use the choices in a file from `kittens-profiler tune --save`; null forgets them. */
+int kittens_load_tuning(const char* path);
+
 /* Waits for the stream; fails with the report of any kernel that failed. */
 int kittens_synchronize(void* stream);
 

@@ -1,7 +1,7 @@
 // The GEMM host call.
 #include <kernels/gemm/check.cuh>
 #include <kernels/gemm/cost.cuh>
-#include <kernels/gemm/prebuilt/candidate.cuh>
+#include <kernels/tuning/choices.cuh>
 
 namespace kittens {
 
@@ -19,9 +19,11 @@ namespace {
 const detail::gemm_candidate* cheapest_for(const detail::gemm_problem& problem) {
     const detail::gemm_candidate* cheapest = nullptr;
     double least = HUGE_VAL;
+    const std::optional<gemm_config> tuned = detail::tuned_config(problem);
     for (const detail::gemm_candidate& candidate : detail::prebuilt_gemms()) {
         if (candidate.kind != problem.kind || candidate.epilogue != problem.epilogue) continue;
         const double cycles = detail::estimated_cycles(candidate.config, problem);
+        if (candidate.config == tuned && cycles < HUGE_VAL) return &candidate;
         if (cycles < least) cheapest = &candidate, least = cycles;
     }
     return cheapest;
@@ -29,15 +31,18 @@ const detail::gemm_candidate* cheapest_for(const detail::gemm_problem& problem) 
 
 }  // namespace
 
+const detail::gemm_candidate* detail::choose_candidate(gemm_problem& problem) {
+    const gemm_candidate* const chosen = cheapest_for(problem);
+    if (chosen != nullptr || problem.kind.summing != gemm_summing::direct || size_of(problem.kind.a) != 1)
+        return chosen;
+    problem.kind.summing = gemm_summing::promoted;  // fast_accum only permits the shorter sums
+    return cheapest_for(problem);
+}
+
 status gemm(const gemm_arguments& arguments, const call_options& options) {
     detail::gemm_problem problem;
     KITTENS_TRY(detail::check_gemm(arguments, options, false, problem));
-    const detail::gemm_candidate* chosen = cheapest_for(problem);
-    // fast_accum only permits the shorter sums.
-    if (chosen == nullptr && problem.kind.summing == gemm_summing::direct && detail::size_of(problem.kind.a) == 1) {
-        problem.kind.summing = gemm_summing::promoted;
-        chosen = cheapest_for(problem);
-    }
+    const detail::gemm_candidate* const chosen = detail::choose_candidate(problem);
     if (chosen != nullptr) return chosen->start(problem);
     return {status_code::invalid_argument,
             "arguments: they are %s%s, which is not compiled in; build it with gemm<Config, Kind>",
