@@ -33,6 +33,8 @@ struct gemm_config {
     int stages = 4;
     /// Blocks with adjacent rows that share each load of B.
     int cluster = 1;
+    /// Blocks that share each tile's K, for shapes with few tiles.
+    int split = 1;
 
     bool operator==(const gemm_config&) const = default;
 };
@@ -59,9 +61,22 @@ KITTENS_HOST_DEVICE constexpr int64_t ring_bytes(gemm_config config, gemm_kind k
     return round_up(int64_t{config.stages} * stage, 1024);
 }
 
+KITTENS_HOST_DEVICE constexpr int cluster_blocks(gemm_config config) { return config.cluster * config.split; }
+
+/// Clusters of more than two blocks do not fit evenly into the groups that SMs come in.
+constexpr int most_workers(gemm_config config, int sms) {
+    const int blocks = cluster_blocks(config);
+    return clamp((blocks > 2 ? sms * 10 / 11 : sms) / blocks, 1, sms);
+}
+
+/// What the other blocks of a split send to the first.
+KITTENS_HOST_DEVICE constexpr int share_bytes(gemm_config config) {
+    return config.split == 1 ? 0 : config.tile_m * (4 * (config.split - 1) * config.tile_n + 16);
+}
+
 /// The widest piece of a part that there is room to stage on its way out; 0 if there is none.
 KITTENS_HOST_DEVICE constexpr int out_cols(gemm_config config, gemm_kind kind) {
-    const int64_t room = max_shared_bytes - ring_bytes(config, kind);
+    const int64_t room = max_shared_bytes - ring_bytes(config, kind) - share_bytes(config);
     for (int cols = part_cols(config); cols > 0; cols -= 16) {
         if (part_cols(config) % cols == 0 && config.tile_m * cols * size_of(kind.d) <= room) return cols;
     }
@@ -84,6 +99,10 @@ constexpr const char* why_invalid(gemm_config config, gemm_kind kind = {}) {
     if (kind.summing == gemm_summing::fine && config.tile_n > 128) return "tile_n must be at most 128 for fine scales";
     if (config.stages < 2) return "stages must be at least 2, as a step takes the next stage before it frees its own";
     if (config.cluster != 1 && config.cluster != 2) return "cluster must be 1 or 2";
+    if (config.split < 1 || config.split > 8 || 8 % config.split != 0) return "split must be 1, 2, 4 or 8";
+    if (config.split > 1 && (config.cluster > 1 || config.tile_n > 128)) {
+        return "a split needs a cluster of 1 and a tile_n of at most 128";
+    }
     return detail::out_cols(config, kind) == 0 ? "the stages need too much shared memory" : nullptr;
 }
 

@@ -20,7 +20,7 @@ inline double step_cycles(gemm_config config, gemm_summing summing, int live_row
 
 /// Roughly the SM cycles that the call takes; infinite if the configuration cannot run it.
 inline double estimated_cycles(gemm_config config, const gemm_problem& problem) {
-    if (config.cluster > problem.where.sms || (config.cluster > 1 && splits_rows(problem.by))) return HUGE_VAL;
+    if (cluster_blocks(config) > problem.where.sms || (config.cluster > 1 && splits_rows(problem.by))) return HUGE_VAL;
     const double groups = std::max(problem.groups, 1), rows = problem.expected_m;
     const double tile_rows = config.tile_m * config.cluster, area = config.tile_m * config.tile_n;
     // Sizes that only the device knows scatter around the expected one, and end half way through a tile.
@@ -28,8 +28,9 @@ inline double estimated_cycles(gemm_config config, const gemm_problem& problem) 
     const double row_tiles = scatters ? std::max(1.0, rows / tile_rows + 0.5) : std::ceil(rows / tile_rows);
     const double tiles = std::max(1.0, groups * row_tiles * ceil_div(problem.n, config.tile_n));
     const double k_bytes = size_of(problem.kind.a) * (problem.k / (problem.by == grouping::along_k ? groups : 1));
-    const double steps = std::ceil(k_bytes / step_bytes);
-    const double tile = steps * step_cycles(config, problem.kind.summing, problem.m) + area / 15;
+    const double steps = std::ceil(k_bytes / step_bytes / config.split);
+    const double adding = config.split == 1 ? 0 : 1000 + share_bytes(config) / 32.0;
+    const double tile = steps * step_cycles(config, problem.kind.summing, problem.m) + area / 15 + adding;
     const double dram = groups * ((rows + problem.n) * k_bytes + rows * problem.n * size_of(problem.kind.d)) / 1650;
 
     // A wave takes as long as a tile or as its share of DRAM traffic, and a little longer when those are close.
@@ -37,12 +38,12 @@ inline double estimated_cycles(gemm_config config, const gemm_problem& problem) 
         const double share = dram * count / tiles;
         return std::sqrt(std::hypot(tile * tile, share * share));
     };
-    const int workers = problem.where.sms / config.cluster;
+    const int workers = most_workers(config, problem.where.sms);
     const double full_waves = std::floor(tiles / workers), rest = tiles - full_waves * workers;
-    const double ends = area / 20 + 160 * (config.cluster - 1);
+    const double ends = area / 20 + (cluster_blocks(config) > 1 ? 160 : 0);
     const double cycles = full_waves * wave(workers) + (rest > 0 ? wave(rest) : 0) + ends;
     // Half an SM lets the next kernel set up early, but too few such blocks keep too few loads in flight.
-    if (2 * ring_bytes(config, problem.kind) > max_shared_bytes) return cycles;
+    if (2 * (ring_bytes(config, problem.kind) + share_bytes(config)) > max_shared_bytes) return cycles;
     return cycles * (3 * tiles > 2 * workers ? 0.99 : 1.1);
 }
 

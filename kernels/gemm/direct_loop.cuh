@@ -47,6 +47,7 @@ KITTENS_DEVICE void multiply_directly(const Kernel& kernel, warpgroup wg, typena
         typename Kernel::part_tile parts[Kernel::parts];
         KITTENS_UNROLL
         for (int part = 0; part < Kernel::parts; ++part) parts[part] = columns<Kernel::part_n>(sums, part);
+        if (!Kernel::collect(wg, memory, parts[0], tile)) continue;
         KITTENS_UNROLL
         for (int part = 0; part < results; ++part) {
             kernel.finish(wg, parts, part, tile, tensor_scale);

@@ -4,6 +4,7 @@
 #include <kernels/gemm/direct_loop.cuh>
 #include <kernels/gemm/epilogues.cuh>
 #include <kernels/gemm/promoting_loop.cuh>
+#include <kernels/gemm/split_sums.cuh>
 #include <kernels/gemm/work.cuh>
 
 namespace kittens::detail {
@@ -20,9 +21,9 @@ struct gemm_kernel {
     using d_type = element_of<Kind.d>;
     static constexpr int tile_m = Config.tile_m, tile_n = Config.tile_n, tile_k = step_bytes / sizeof(a_type);
     static constexpr int part_n = part_cols(Config), parts = tile_n / part_n, group_n = scale_cols(Config, Kind);
-    static constexpr bool has_scales = scales_each_step(Kind);
+    static constexpr bool has_scales = scales_each_step(Kind), splits = Config.split > 1;
 
-    using team = roles<producer<40>, consumers<tile_m / 64, 232>, cluster_of<Config.cluster>>;
+    using team = roles<producer<40>, consumers<tile_m / 64, 232>, cluster_of<cluster_blocks(Config)>>;
     using walk = gemm_walk<Config, tile_k>;
     using part_tile = reg_tile<float, 64, part_n>;
     using a_tile = shared_tile<a_type, Kind.a_transposed ? tile_k : tile_m, Kind.a_transposed ? tile_m : tile_k>;
@@ -31,8 +32,13 @@ struct gemm_kernel {
 
     enum slots { a_slot, b_slot, a_scale_slot, b_scale_slot };
     template <class... Scales>
-    using ring_with = ring<Config.stages, team, a_tile, multicast<b_tile>, gathered<Scales>...>;
-    struct shared {
+    using ring_with =
+        ring<Config.stages, team, a_tile, std::conditional_t<splits, b_tile, multicast<b_tile>>, gathered<Scales>...>;
+    struct split_storage {
+        split_sums<Config.split, tile_n> splits[tile_m / 64];
+    };
+    struct no_storage {};
+    struct shared : std::conditional_t<splits, split_storage, no_storage> {
         std::conditional_t<has_scales, ring_with<shared_vector<float, tile_m>, shared_vector<float, tile_n / group_n>>,
                            ring_with<>>
             in{"in"};
@@ -92,6 +98,16 @@ struct gemm_kernel {
     KITTENS_DEVICE float tensor_scale() const {
         if constexpr (has_scales || sizeof(a_type) > 1) return 1;
         return (a_scale.data == nullptr ? 1 : *a_scale.data) * (b_scale.data == nullptr ? 1 : *b_scale.data);
+    }
+
+    /// Whether this block has the tile's whole sums, which in a split only the first gets.
+    static KITTENS_DEVICE bool collect([[maybe_unused]] warpgroup wg, [[maybe_unused]] shared& memory,
+                                       [[maybe_unused]] part_tile& sums, [[maybe_unused]] const gemm_tile& tile) {
+        if constexpr (splits) {
+            return memory.splits[wg.index()].collect(wg, sums, tile.round);
+        } else {
+            return true;
+        }
     }
 
     /// Turns a tile's sums into its results, one part at a time. A paired epilogue leaves both parts' in the first.
@@ -181,6 +197,7 @@ private:
     KITTENS_DEVICE void deliver(courier me, shared& memory) const {
         constexpr int width = paired ? part_n : tile_n;
         auto out = memory.out.open(me);
+        if (splits && this_cluster().rank() > 0) return;
         for (walk list(work); !list.empty(); ++list) {
             const gemm_tile& at = *list;
             const int row = at.row + 64 * me.consumer();

@@ -57,8 +57,10 @@ KITTENS_DEVICE void multiply_promoting(const Kernel& kernel, warpgroup wg, typen
         map(sums[part], add_scaled, sums[part], product, scales[part]);
     };
     const auto send = [&](const gemm_tile& tile, int part) {
-        kernel.finish(wg, sums, part, tile, tensor_scale);
-        out.send(sums[part]);
+        if (Kernel::collect(wg, memory, sums[part], tile)) {
+            kernel.finish(wg, sums, part, tile, tensor_scale);
+            out.send(sums[part]);
+        }
         clear(part);
         if constexpr (Kernel::paired) clear(1);
     };

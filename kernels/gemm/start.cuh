@@ -22,7 +22,7 @@ inline gemm_work plan_work(gemm_config config, const gemm_problem& problem) {
                          : problem.by == grouping::ragged   ? rows + problem.groups
                                                             : rows * problem.groups;
     const int cols = ceil_div(problem.n, config.tile_n);
-    const grid_schedule grid(all_rows, cols, problem.where.sms / config.cluster, band);
+    const grid_schedule grid(all_rows, cols, most_workers(config, problem.where.sms), band);
     return {problem.by,    problem.table, problem.groups,
             problem.m,     problem.k,     static_cast<int>(ceil_div(k_bytes, step_bytes)),
             grid,          divisor(rows), cols,
@@ -69,7 +69,7 @@ template <gemm_config Config, gemm_kind Kind, class Epilogue>
 status launch_gemm(const gemm_problem& problem, const Epilogue& epilogue) {
     using kernel_type = gemm_kernel<Config, Kind, Epilogue>;
     auto d = typed<typename kernel_type::d_type>(problem.d);
-    KITTENS_TRY(check_cluster_fits(Config.cluster, problem.where));
+    KITTENS_TRY(check_cluster_fits(cluster_blocks(Config), problem.where));
     if (d.empty()) return {};
     if (problem.k == 0) {
         if (!std::is_same_v<Epilogue, no_epilogue>) {
@@ -84,7 +84,7 @@ status launch_gemm(const gemm_problem& problem, const Epilogue& epilogue) {
     kernel_type kernel{};
     KITTENS_TRY(fill_gemm(kernel, Config, boxes, problem));
     kernel.epilogue = epilogue;
-    return launch(kernel, problem.where.of(kernel.work.workers * Config.cluster));
+    return launch(kernel, problem.where.of(kernel.work.workers * cluster_blocks(Config)));
 }
 
 }  // namespace kittens::detail

@@ -11,6 +11,7 @@ struct gemm_tile {
     int group, row, col;
     int end_row;  // rows from here on belong to another group, or to none
     int first_step, steps;
+    int round;  // the block's tiles before this one
 };
 
 struct gemm_work {
@@ -26,15 +27,19 @@ template <gemm_config Config, int TileK>
 class gemm_walk {
 public:
     KITTENS_DEVICE explicit gemm_walk(const gemm_work& work)
-        : work_(work), index_(static_cast<int>(static_cast<unsigned>(this_block().index().x) / Config.cluster)) {
+        : work_(work),
+          index_(static_cast<int>(static_cast<unsigned>(this_block().index().x) / cluster_blocks(Config))) {
         settle();
+        take_share();
     }
 
     KITTENS_DEVICE bool empty() const { return tile_.steps == 0; }
     KITTENS_DEVICE const gemm_tile& operator*() const { return tile_; }
     KITTENS_DEVICE gemm_walk& operator++() {
         index_ += work_.workers;
+        ++tile_.round;
         settle();
+        take_share();
         return *this;
     }
 
@@ -64,6 +69,15 @@ private:
             if (tile_.group >= 0) return;
         }
         tile_.steps = 0;
+    }
+
+    /// A block of a split whose share is empty takes one step past the end of K, where TMA reads zeros.
+    KITTENS_DEVICE void take_share() {
+        if (Config.split == 1 || empty()) return;
+        const int rank = this_cluster().rank();
+        const int begin = tile_.steps * rank / Config.split, end = tile_.steps * (rank + 1) / Config.split;
+        tile_.first_step = begin == end ? work_.steps : tile_.first_step + begin;
+        tile_.steps = begin == end ? 1 : end - begin;
     }
 
     KITTENS_DEVICE void read_steps() {

@@ -52,7 +52,7 @@ std::string shape_text(const attention_problem& problem) {
 
 std::string config_text(gemm_config config) {
     return " :" + field("tile_m", config.tile_m) + field("tile_n", config.tile_n) + field("stages", config.stages) +
-           field("cluster", config.cluster);
+           field("cluster", config.cluster) + field("split", config.split);
 }
 std::string config_text(attention_config config) {
     return " :" + field("tile_dim", config.head_dim) + field("tile_value_dim", config.value_dim) +

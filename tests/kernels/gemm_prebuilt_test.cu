@@ -36,24 +36,25 @@ testing::AssertionResult kernel_is_right(const gemm_candidate& kernel, const gem
     const variant_call call(variant);
     const gemm_config config = kernel.config;
     detail::gemm_problem problem;
-    status started = detail::check_gemm(call.arguments(), {.max_sms = workers * config.cluster}, false, problem);
+    status started =
+        detail::check_gemm(call.arguments(), {.max_sms = workers * detail::cluster_blocks(config)}, false, problem);
     if (started.ok() && (problem.kind != kernel.kind || problem.epilogue != kernel.epilogue)) {
         return testing::AssertionFailure() << variant << " is taken for " << detail::kind_name(problem.kind).text;
     }
     if (started.ok()) started = kernel.start(problem);
     return call.ends_right(started) << " on " << detail::kind_name(kernel.kind).text << ", tile " << config.tile_m
                                     << " x " << config.tile_n << ", " << config.stages << " stages, cluster "
-                                    << config.cluster << ", " << workers << " workers";
+                                    << config.cluster << ", split " << config.split << ", " << workers << " workers";
 }
 
 // One worker takes four tiles, so that its ring wraps and each tile leaves during the next.
 TEST_F(PrebuiltGemm, EachIsRightOnRaggedTiles) {
     ASSERT_FALSE(detail::prebuilt_gemms().empty());
     for (const gemm_candidate& kernel : detail::prebuilt_gemms()) {
-        const auto [tile_m, tile_n, stages, cluster] = kernel.config;
+        const auto [tile_m, tile_n, stages, cluster, split] = kernel.config;
         const int step = 128 / static_cast<int>(size_of(kernel.kind.a));
-        EXPECT_TRUE(
-            kernel_is_right(kernel, variant_for(kernel, tile_m * cluster + 12, tile_n + 16, stages / 2 * step + 16)));
+        EXPECT_TRUE(kernel_is_right(
+            kernel, variant_for(kernel, tile_m * cluster + 12, tile_n + 16, stages / 2 * split * step + 16)));
     }
 }
 

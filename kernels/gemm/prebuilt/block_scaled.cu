@@ -5,7 +5,7 @@ namespace kittens::detail {
 
 void add_block_scaled(gemm_candidates& all) {
     add_every_size<fp8_kind(gemm_summing::block)>(all);
-    add<fp8_kind(gemm_summing::block), cluster_128x192, cluster_64x64>(all);
+    add<fp8_kind(gemm_summing::block), cluster_128x192, cluster_64x64, split_128x64, split_64x32>(all);
     add_other_fp8_types<gemm_summing::block, tile_128x256>(all);
     add<fp8_kind(gemm_summing::fine), tile_128x128>(all);
     add<fp8_kind(gemm_summing::fine, dtype::fp32), tile_128x128>(all);
