@@ -102,11 +102,11 @@ std::pair<std::string, std::string> tidied(const std::string& line) {
     int part = 0;
     for (std::string word; words >> word;) {
         part += word == ":" ? 1 : 0;
-        const std::string name = (text.empty() ? "" : " ") + word.substr(0, word.find('=') + 1);
+        const std::string name = word.substr(0, word.find('=') + 1);
         int size = -1;
         const char* const end = word.data() + word.size();
         const bool is_size = part == 1 && std::from_chars(&word[word.find('=') + 1], end, size).ptr == end && size >= 0;
-        if (!text.empty()) word.insert(0, " ");
+        if (!text.empty()) text += ' ', pattern += ' ';
         text += is_size ? name + std::to_string(size) : word;
         pattern += is_size ? name + "0" : word;
     }

@@ -6,8 +6,17 @@
 namespace kittens::test {
 namespace {
 
-using PrebuiltGemm = device_test;
-using LargePrebuiltGemm = device_test;
+class PrebuiltGemm : public device_test {
+#ifdef KITTENS_SIMULATED
+public:
+    PrebuiltGemm() { sim::set_sm_count(8); }  // for the largest cluster
+    ~PrebuiltGemm() override { sim::set_sm_count(sms_before_); }
+
+private:
+    const int sms_before_ = sim::sm_count();
+#endif
+};
+using LargePrebuiltGemm = PrebuiltGemm;
 using detail::epilogue_choice;
 using detail::gemm_candidate;
 

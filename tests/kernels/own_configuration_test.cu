@@ -85,6 +85,8 @@ TEST(WhyInvalid, NamesWhatToChangeInAGemm) {
     EXPECT_TRUE(is_invalid(gemm_config{.stages = 1}, "stages must be at least 2"));
     for (const int stages : {20, INT32_MAX}) EXPECT_TRUE(is_invalid(gemm_config{.stages = stages}, "shared memory"));
     EXPECT_TRUE(is_invalid(gemm_config{.cluster = 3}, "cluster"));
+    EXPECT_TRUE(is_invalid(gemm_config{.split = 3}, "split must be"));
+    EXPECT_TRUE(is_invalid(gemm_config{.split = 2}, "a split needs"));
     EXPECT_STREQ(why_invalid(gemm_config{}, {.summing = gemm_summing::fine}),
                  "tile_n must be at most 128 for fine scales");
     EXPECT_STREQ(why_invalid(gemm_config{}, {.a_transposed = true}), "FP8 inputs must be contiguous along K");
