@@ -83,6 +83,30 @@ TEST_F(Convert, FromE5m2) { check_conversions_from<e5m2>(); }
 
 TEST_F(Convert, AWarpsTileOfSeveralSlabs) { check_conversion<e5m2, e4m3, 32, warp>(); }
 
+template <class To>
+struct interleave_to {
+    template <class Scope, class Tile>
+    KITTENS_DEVICE auto operator()(Scope /*scope*/, const Tile& tile) const {
+        return convert_interleaved<To>(tile);
+    }
+};
+
+template <class To, int Rows, class Scope>
+void check_interleaved() {
+    TRACE_INSTANCE();
+    constexpr int order[] = {0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15};
+    const matrix values = awkward_values(Rows, 32), in_order = rounded(values, format_of<To>());
+    const matrix result =
+        in_registers<reg_tile<float, Rows, 32, Scope>, reg_tile<To, Rows, 32, Scope>>(values, interleave_to<To>{});
+    EXPECT_TRUE(
+        same(result, tabulate(Rows, 32, [&](int i, int j) { return in_order(i, j / 16 * 16 + order[j % 16]); })));
+}
+
+TEST_F(Convert, InterleavedReordersEverySixteenColumns) {
+    check_interleaved<e4m3, 64, warpgroup>();
+    check_interleaved<e5m2, 32, warp>();
+}
+
 struct transpose_tile {
     template <class Tile>
     KITTENS_DEVICE auto operator()(warp scope, const Tile& tile) const {

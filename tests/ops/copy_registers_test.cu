@@ -198,5 +198,42 @@ TEST_F(CopyRegisters, VectorsConvertAndClip) {
     check_vector_copies<row_vector<16, warp>, e4m3>();
 }
 
+/// Scatters the rows in reverse, and leaves out every fifth.
+template <class Tile>
+struct scatter_rows {
+    using scope = typename Tile::scope;
+    using team = warps<scope::warps>;
+    struct shared {};
+    global_view<typename Tile::value_type, 2> in, out;
+    int cols;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        Tile tile;
+        load(this_scope<scope>(), tile, in);
+        const auto target = [&](int row) { return row % 5 == 0 ? nullptr : out.at({Tile::rows - 1 - row, 0}).data; };
+        store_rows(this_scope<scope>(), target, tile, cols);
+    }
+};
+
+template <class Tile>
+void check_scattered_rows() {
+    TRACE_INSTANCE();
+    constexpr int rows = Tile::rows;
+    const matrix values = integer_matrix(rows, Tile::cols, 1, 256);
+    for (const int cols : {0, 10, Tile::cols}) {
+        const device_matrix<typename Tile::value_type> in(values), out(rows, Tile::cols, {.padding = 2, .offset = 2});
+        ASSERT_TRUE(runs(scatter_rows<Tile>{in.view(), out.view(), cols}));
+        const auto wanted = [&](int row, int col) {
+            return (rows - 1 - row) % 5 == 0 || col >= cols ? not_written : values(rows - 1 - row, col);
+        };
+        EXPECT_TRUE(same(out.download(), tabulate(rows, Tile::cols, wanted))) << cols << " columns";
+    }
+}
+
+TEST_F(CopyRegisters, ScattersRows) {
+    check_scattered_rows<reg_tile<bf16, 64, 24>>();
+    check_scattered_rows<reg_tile<float, 32, 16, warp>>();
+}
+
 }  // namespace
 }  // namespace kittens::test

@@ -122,5 +122,82 @@ TEST_F(CopyShared, GathersAVector) {
     EXPECT_TRUE(same(out.download(), values));
 }
 
+/// Gathers the rows in reverse, and every fifth from nowhere.
+template <class Tile, class Scope>
+struct gather_rows {
+    using team = warps<Scope::warps>;
+    struct shared {
+        Tile tile;
+    };
+    global_view<typename Tile::value_type, 2> before, in, out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        set_elements(s.tile, before);  // so that zeros are seen to be written
+        const auto source = [&](int row) { return row % 5 == 0 ? nullptr : in.at({Tile::rows - 1 - row, 0}).data; };
+        load_rows_async(this_scope<Scope>(), s.tile, source, static_cast<int>(in.extents[1]));
+        wait_for_loads(this_scope<Scope>());
+        get_elements(out, s.tile);
+    }
+};
+
+template <class Tile, class Scope>
+void check_gathered_rows() {
+    TRACE_INSTANCE();
+    using stored = device_matrix<typename Tile::value_type>;
+    constexpr int rows = Tile::rows, chunk = 16 / sizeof(typename Tile::value_type);
+    for (const int cols : {chunk, Tile::cols - chunk, Tile::cols}) {
+        const matrix values = integer_matrix(rows, cols, 1);
+        const stored before(integer_matrix(rows, Tile::cols, 2)), in(values, {.padding = chunk}), out(rows, Tile::cols);
+        ASSERT_TRUE(runs(gather_rows<Tile, Scope>{before.view(), in.view(), out.view()}));
+        const auto wanted = [&](int row, int col) {
+            return row % 5 == 0 || col >= cols ? 0 : values(rows - 1 - row, col);
+        };
+        EXPECT_TRUE(same(out.download(), tabulate(rows, Tile::cols, wanted))) << cols << " columns";
+    }
+}
+
+TEST_F(CopyShared, GathersRowsAndFillsTheRestWithZeros) {
+    check_gathered_rows<shared_tile<bf16, 128, 128>, warpgroup>();
+    check_gathered_rows<shared_tile<e4m3, 64, 64>, warpgroup>();
+    check_gathered_rows<shared_tile<float, 16, 24>, warp>();
+}
+
+template <class Narrow, class Wide, class Scope>
+struct widen_shared {
+    using team = warps<Scope::warps>;
+    struct shared {
+        shared_tile<Narrow, 16, 128> narrow;
+        shared_tile<Wide, 16, 128> wide;
+    };
+    global_view<Narrow, 2> in;
+    global_view<Wide, 2> out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        set_elements(s.narrow, in);
+        convert(this_scope<Scope>(), s.wide, s.narrow);
+        get_elements(out, s.wide);
+    }
+};
+
+template <class Narrow, class Wide, class Scope>
+void check_widening() {
+    TRACE_INSTANCE();
+    const matrix values = tabulate(16, 128, [](int row, int col) {
+        Narrow value;
+        value.__x = static_cast<uint8_t>(128 * row + col + row / 2 * 37);  // NOLINT(bugprone-integer-division)
+        return static_cast<float>(value);
+    });
+    const device_matrix<Narrow> in(values);
+    const device_matrix<Wide> out(16, 128);
+    ASSERT_TRUE(runs(widen_shared<Narrow, Wide, Scope>{in.view(), out.view()}));
+    EXPECT_TRUE(same(out.download(), in.download()));
+}
+
+TEST_F(CopyShared, ConvertWidensEveryFp8Value) {
+    check_widening<e4m3, bf16, warpgroup>();
+    check_widening<e4m3, fp16, warp>();
+    check_widening<e5m2, bf16, warp>();
+}
+
 }  // namespace
 }  // namespace kittens::test

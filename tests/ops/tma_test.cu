@@ -105,6 +105,34 @@ TEST_F(Tma, MovesEverySwizzle) {
     check_boxes<bf16_box>();
 }
 
+// Two matrices of 30 rows each hold sequences of 3, 0, 20 and 7 rows.
+TEST_F(Tma, ARaggedMapClipsAtTheEndOfEachSequence) {
+    constexpr int total = 30, cols = bf16_box::cols;
+    const matrix values = integer_matrix(2 * total, cols, 1), tile = integer_matrix(16, cols, 2);
+    const auto ragged_map = [&](const device_matrix<bf16>& from) {
+        const int64_t row_stride = from.view().strides[0];
+        const global_view<bf16, 3> view{from.view().data, {2, total, cols}, {total * row_stride, row_stride, 1}};
+        tensor_map<bf16_box, 4> map{};
+        EXPECT_TRUE(succeeded(make_ragged_tensor_map("tensor", map, view)));
+        return map;
+    };
+    const device_matrix<bf16> source(values, {.padding = 8}), in(tile);
+    for (const auto [start, length] : {position{0, 3}, {3, 0}, {3, 20}, {23, 7}}) {
+        for (const auto [which, row] : {position{0, 0}, {1, 0}, {1, 16}}) {
+            SCOPED_TRACE(testing::Message() << "row " << row << " of " << length << ", in matrix " << which);
+            const corner_of<4> corner{{start + length, which, total - length + row, 0}};
+            const int first = which * total + start + row, inside = clamp(length - row, 0, 16);
+            const device_matrix<bf16> out(16, cols), target(2 * total, cols, {.padding = 8});
+            ASSERT_TRUE(runs(load_box<bf16_box, 4>{ragged_map(source), corner, cache_hint::normal, out.view()}));
+            EXPECT_TRUE(same(out.download(), window_of(window_of(values, {first, 0}, inside, cols), {0, 0}, 16, cols)));
+            ASSERT_TRUE(runs(
+                write_box<bf16_box, 4, write_by::storing>{ragged_map(target), corner, cache_hint::normal, in.view()}));
+            const matrix written = window_of(tile, {0, 0}, inside, cols);
+            EXPECT_TRUE(same(target.download(), window_of(written, {-first, 0}, 2 * total, cols, not_written)));
+        }
+    }
+}
+
 TEST_F(Tma, MovesEveryElementType) {
     check_boxes<shared_tile<float, 8, 64>>();
     check_boxes<shared_tile<fp16, 24, 96>>();

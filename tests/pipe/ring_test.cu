@@ -163,5 +163,97 @@ TEST_F(Ring, OneConsumerMayHoldTwoStages) {
     EXPECT_TRUE(same(out.download(), expected));
 }
 
+/// A warpgroup gathers tiles for the tensor cores, and names each trip's place in a plain struct.
+template <int Stages>
+struct multiply_gathered {
+    using team = team_of<2>;
+    struct note {
+        int col;
+    };
+    struct shared {
+        ring<Stages, team, gathered<stage_tile>, gathered<note>> in{"in"};
+    };
+    global_view<bf16, 2> tiles;
+    global_view<float, 2> out;
+    int trips;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        team::run(
+            [&](warpgroup producer) {
+                auto in = s.in.open_gatherer(producer);
+                for (int trip = 0; trip < trips; ++trip) {
+                    const auto source = [&](int row) { return tiles.at({row, 16 * trip}).data; };
+                    in.push([&](stage_tile& tile) { load_rows_async(producer, tile, source, 16); },
+                            [&](note& to) { elect(producer, [&](const issuer& /*me*/) { to.col = 64 * trip; }); });
+                }
+            },
+            [&](warpgroup consumer) {
+                auto in = s.in.open_reader(consumer);
+                for (int trip = 0; trip < trips; ++trip) {
+                    reg_tile<float, 64, 64> square;
+                    const auto stage = in.pop();
+                    const int col = slot<1>(stage).col;
+                    wait(mma(consumer, square, slot<0>(stage), transposed(slot<0>(stage)), write_mode::overwrite));
+                    stage.release();
+                    store(consumer, out.at({64 * consumer.index(), col}), square);
+                }
+            });
+    }
+};
+
+template <int Stages>
+void check_gathered_tiles() {
+    const matrix values = integer_matrix(64, 16 * most_trips, 4);
+    const device_matrix<bf16> tiles(values);
+    for (const int trips : {0, 1, 2 * Stages + 1}) {
+        const device_matrix<float> out(128, 64 * trips);
+        ASSERT_TRUE(runs(multiply_gathered<Stages>{tiles.view(), out.view(), trips}));
+        const matrix expected = tabulate(128, 64 * trips, [&](int row, int col) {
+            float sum = 0;
+            for (int k = col / 64 * 16; k < col / 64 * 16 + 16; ++k) sum += values(row % 64, k) * values(col % 64, k);
+            return sum;
+        });
+        EXPECT_TRUE(same(out.download(), expected)) << Stages << " stages, " << trips << " trips";
+    }
+}
+
+TEST_F(Ring, AWarpgroupGathersTilesAndPlainStructs) {
+    check_gathered_tiles<1>();
+    check_gathered_tiles<3>();
+}
+
+/// One thread counts down, and each consumer sums what it is told until that is 0.
+struct count_down {
+    using team = team_of<2>;
+    struct shared {
+        ring<2, team, gathered<int>> numbers{"numbers"};
+    };
+    int* sums;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        team::run(
+            [&](const issuer& me) {
+                auto numbers = s.numbers.open_gatherer(me);
+                for (int left = most_trips; left >= 0; --left) numbers.push([&](int& told) { told = left; });
+            },
+            [&](warpgroup consumer) {
+                auto numbers = s.numbers.open_reader(consumer);
+                int sum = 0;
+                for (int told = -1; told != 0; sum += told) {
+                    const auto stage = numbers.pop();
+                    told = slot(stage);
+                    stage.release();
+                }
+                sums[128 * consumer.index() + consumer.thread()] = sum;
+            });
+    }
+};
+
+TEST_F(Ring, OneThreadFillsAGatheredSlot) {
+    const device_buffer<int> sums(256);
+    ASSERT_TRUE(runs(count_down{sums.data()}));
+    EXPECT_EQ(sums.download(), std::vector<int>(256, most_trips * (most_trips + 1) / 2));
+}
+
 }  // namespace
 }  // namespace kittens::test
