@@ -22,9 +22,16 @@ constexpr attention_config for_attention{.stages = 40};
 constexpr attention_config for_attention{.stages = 4};
 #endif
 
+struct diagonal {
+#ifdef MISTAKE_VARIANT_WITH_A_MISSPELT_MEMBER  // give the variant one of `visible`, `sees` and `score`
+    KITTENS_DEVICE bool see(const attention_row& row, int key) const { return key == row.query; }
+#else
+    KITTENS_DEVICE bool sees(const attention_row& row, int key) const { return key == row.query; }
+#endif
+};
+
 static_assert(sizeof(detail::gemm_kernel<for_gemm, gemm_kind{}, no_epilogue>::shared) <= max_shared_bytes);
 static_assert(sizeof(detail::gemm_kernel<for_swiglu, gemm_kind{}, swiglu_epilogue<>>::shared) <= max_shared_bytes);
-static_assert(sizeof(detail::attention_forward<for_attention, attention_kind{}, plain_attention>::shared) <=
-              max_shared_bytes);
+static_assert(sizeof(detail::attention_forward<for_attention, attention_kind{}, diagonal>::shared) <= max_shared_bytes);
 
 }  // namespace kittens::test::configurations

@@ -203,8 +203,9 @@ inline testing::AssertionResult looks_up_exactly(const attention_case& size, int
     for (float& value : inputs.v.values) value = rounded(inputs.v.type, value);
     host_tensor expected(size.o_type(), size.o_extents());
     random_stream random(2);
+    sequence_lengths start;
     for (int64_t batch = 0; batch < size.sequences(); ++batch) {
-        const sequence_lengths own = size.lengths_of(batch), start = size.start_of(batch);
+        const sequence_lengths own = size.lengths_of(batch);
         for (int64_t head = 0; head < size.heads; ++head) {
             const int64_t kv_head = size.kv_head_of(head), salt = 7919 * (batch * size.kv_heads + kv_head);
             for (int key = 0; key < own.keys; ++key)
@@ -219,6 +220,7 @@ inline testing::AssertionResult looks_up_exactly(const attention_case& size, int
                             token_row(expected, token, head));
             }
         }
+        start = {start.queries + own.queries, start.keys + own.keys};
     }
     attention_call call(std::move(inputs));
     if (starter) call.starter = starter;

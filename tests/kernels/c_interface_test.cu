@@ -2,6 +2,7 @@
 #include <kernels/c/kittens.h>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
+#include <tests/kernels/merge_call.cuh>
 #include <tests/kernels/streams.cuh>
 
 #include <thread>
@@ -11,13 +12,14 @@ namespace {
 
 using CInterface = device_test;
 
-kittens_tensor to_c(const device_tensor& source) {
-    const tensor& view = source.view();
+kittens_tensor to_c(const tensor& view) {
     kittens_tensor result{view.data, static_cast<int32_t>(view.type), view.rank, {}, {}};
     std::copy_n(view.extents, view.rank, result.extents);
     std::copy_n(view.strides, view.rank, result.strides);
     return result;
 }
+
+kittens_tensor to_c(const device_tensor& source) { return to_c(source.view()); }
 
 kittens_gemm_arguments to_c(const gemm_call& call) {
     kittens_gemm_arguments result{};
@@ -31,16 +33,33 @@ kittens_gemm_arguments to_c(const gemm_call& call) {
 }
 
 kittens_attention_arguments to_c(const attention_call& call) {
-    kittens_attention_arguments result{};
-    result.size = sizeof(result);
-    result.q = to_c(call.q);
-    result.k = to_c(call.k);
-    result.v = to_c(call.v);
-    result.o = to_c(call.o);
-    result.lse = to_c(call.lse);
-    result.causal = call.host.size.causal ? 1 : 0;
-    result.scale = call.host.scale.value_or(0);
-    return result;
+    const attention_arguments from = call.arguments();
+    return {.size = sizeof(kittens_attention_arguments),
+            .stream = nullptr,
+            .max_sms = 0,
+            .workspace = nullptr,
+            .workspace_bytes = 0,
+            .q = to_c(from.q),
+            .k = to_c(from.k),
+            .v = to_c(from.v),
+            .o = to_c(from.o),
+            .lse = to_c(from.lse),
+            .alibi_slopes = to_c(from.alibi_slopes),
+            .sinks = to_c(from.sinks),
+            .cu_seqlens_q = to_c(from.cu_seqlens_q),
+            .cu_seqlens_k = to_c(from.cu_seqlens_k),
+            .page_table = to_c(from.page_table),
+            .seq_lens = to_c(from.seq_lens),
+            .q_descale = to_c(from.q_descale),
+            .k_descale = to_c(from.k_descale),
+            .v_descale = to_c(from.v_descale),
+            .causal = from.causal ? 1 : 0,
+            .has_window_left = from.window.left ? 1 : 0,
+            .window_left = from.window.left.value_or(-1),
+            .has_window_right = from.window.right ? 1 : 0,
+            .window_right = from.window.right.value_or(-1),
+            .scale = from.scale.value_or(0),
+            .softcap = from.softcap.value_or(0)};
 }
 
 status from_c(int code) { return {static_cast<status_code>(code), "%s", kittens_last_error()}; }
@@ -74,6 +93,34 @@ TEST_F(CInterface, RunsAttentionWithAndWithoutItsOptions) {
         const kittens_attention_arguments arguments = to_c(call);
         EXPECT_TRUE(call.ends_right(from_c(kittens_attention(&arguments))));
     }
+}
+
+TEST_F(CInterface, RunsPackedAndPagedAttentionInTheWorkspaceThatItAsksFor) {
+    const attention_case sizes[] = {
+        {.heads = 2, .type = dtype::e4m3, .window = {9, 0}, .softcap = 2, .lengths = {{20, 30}, {5, 70}}},
+        {.heads = 2,
+         .window = {0, 2},
+         .alibi = slopes_for::each_head,
+         .sinks = true,
+         .lengths = {{4, 30}},
+         .page_size = 8}};
+    for (const attention_case& size : sizes) {
+        attention_call call(normal_inputs(size));
+        kittens_attention_arguments arguments = to_c(call);
+        EXPECT_TRUE(call.was_refused(from_c(kittens_attention(&arguments)), "workspace: it has 0 bytes"));
+        EXPECT_TRUE(refused(from_c(kittens_attention_workspace(&arguments, nullptr)), "bytes: the pointer is null"));
+        ASSERT_TRUE(succeeded(from_c(kittens_attention_workspace(&arguments, &arguments.workspace_bytes))));
+        const device_buffer<unsigned char> workspace(arguments.workspace_bytes);
+        arguments.workspace = workspace.data();
+        EXPECT_TRUE(call.ends_right(from_c(kittens_attention(&arguments))));
+    }
+}
+
+TEST_F(CInterface, MergesAttention) {
+    const merge_call call(normal_parts(dtype::fp32, {2, 5, 3, 16}), dtype::bf16);
+    const kittens_merge_attention_arguments arguments{
+        sizeof(arguments), nullptr, 0, to_c(call.o_parts), to_c(call.lse_parts), to_c(call.o), to_c(call.lse)};
+    EXPECT_TRUE(call.ends_right(from_c(kittens_merge_attention(&arguments))));
 }
 
 TEST_F(CInterface, RefusesANullPointerAWrongSizeAndANegativeLimit) {

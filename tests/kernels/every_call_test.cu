@@ -2,6 +2,7 @@
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
 #include <tests/kernels/gemm_variant_call.cuh>
+#include <tests/kernels/merge_call.cuh>
 #include <tests/kernels/streams.cuh>
 
 #include <future>
@@ -37,6 +38,28 @@ std::unique_ptr<kernel_call> make_attention(uint64_t seed, int growth) {
     return std::make_unique<attention_call>(normal_inputs(size, seed));
 }
 
+/// Each seed gives the sequences other lengths, in tensors of the same shapes.
+std::vector<sequence_lengths> rotated(std::vector<sequence_lengths> lengths, uint64_t seed) {
+    std::ranges::rotate(lengths, lengths.begin() + static_cast<int>(seed % lengths.size()));
+    return lengths;
+}
+
+std::unique_ptr<kernel_call> make_packed_attention(uint64_t seed, int growth) {
+    const auto lengths = rotated({{70 * growth, 140 * growth}, {0, 3}, {9 * growth, 5}}, seed);
+    return std::make_unique<attention_call>(
+        normal_inputs({.heads = growth, .dim = 64, .causal = true, .type = dtype::e4m3, .lengths = lengths}, seed));
+}
+
+std::unique_ptr<kernel_call> make_paged_attention(uint64_t seed, int growth) {
+    const auto lengths = rotated({{1, 600 * growth}, {1, 0}, {1, 5 * growth}}, seed);
+    return std::make_unique<attention_call>(
+        normal_inputs({.heads = 4 * growth, .kv_heads = growth, .dim = 64, .lengths = lengths, .page_size = 16}, seed));
+}
+
+std::unique_ptr<kernel_call> make_merge(uint64_t seed, int growth) {
+    return std::make_unique<merge_call>(normal_parts(dtype::bf16, {3, 10 * growth, 2, 64}, seed), dtype::bf16);
+}
+
 class EveryCall : public device_test, public testing::WithParamInterface<call_kind> {
 protected:
     static std::unique_ptr<kernel_call> make(uint64_t seed, int growth = 1) { return GetParam().make(seed, growth); }
@@ -45,7 +68,9 @@ using LargeEveryCall = EveryCall;
 
 const auto kinds =
     testing::Values(call_kind{"Gemm", make_gemm}, call_kind{"ExpertGemm", make_expert_gemm},
-                    call_kind{"Attention", make_attention<false>}, call_kind{"CausalAttention", make_attention<true>});
+                    call_kind{"Attention", make_attention<false>}, call_kind{"CausalAttention", make_attention<true>},
+                    call_kind{"PackedFp8Attention", make_packed_attention},
+                    call_kind{"PagedAttention", make_paged_attention}, call_kind{"MergeAttention", make_merge});
 std::string name_of_kind(const testing::TestParamInfo<call_kind>& info) { return info.param.name; }
 INSTANTIATE_TEST_SUITE_P(, EveryCall, kinds, name_of_kind);
 INSTANTIATE_TEST_SUITE_P(, LargeEveryCall, kinds, name_of_kind);

@@ -1,6 +1,7 @@
 // Offsets past 2^31 and 2^32 elements, through views that touch little of the memory that they span.
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
+#include <tests/kernels/merge_call.cuh>
 
 #include <sys/mman.h>
 
@@ -49,7 +50,9 @@ void check_stretched(Call& call, status (*start)(const Arguments&, const call_op
 
     call.clear_outputs();
     copy_elements(far, near);
-    ASSERT_TRUE(completed(start(arguments, {})));
+    call_options options;
+    if constexpr (std::is_same_v<Call, attention_call>) options = call.with_workspace();
+    ASSERT_TRUE(completed(start(arguments, options)));
     copy_elements(near, far);
     EXPECT_TRUE(call.is_right()) << ", axis " << axis;
 }
@@ -75,6 +78,31 @@ TEST_F(LargeOffsets, InEachTensorOfAttention) {
     attention_call call(normal_inputs({.batch = 3, .queries = 70, .keys = 140, .heads = 2, .kv_heads = 2, .dim = 64}));
     for (const auto member : {&all::q, &all::k, &all::v, &all::o, &all::lse}) {
         for (const int axis : {0, 1}) check_stretched(call, attention, member, axis);
+    }
+}
+
+TEST_F(LargeOffsets, InEachTensorOfPackedFp8Attention) {
+    using all = attention_arguments;
+    attention_call call(
+        normal_inputs({.heads = 2, .kv_heads = 2, .dim = 64, .type = dtype::e4m3, .lengths = {{70, 9}, {20, 140}}}));
+    for (const auto member : {&all::q, &all::k, &all::v, &all::o, &all::lse, &all::v_descale}) {
+        check_stretched(call, attention, member, 0);
+    }
+}
+
+TEST_F(LargeOffsets, InEachTensorOfPagedAttention) {
+    using all = attention_arguments;
+    attention_call call(normal_inputs({.heads = 2, .dim = 64, .lengths = {{2, 9}, {2, 700}}, .page_size = 16}));
+    for (const auto member : {&all::q, &all::k, &all::v, &all::o, &all::lse, &all::page_table}) {
+        check_stretched(call, attention, member, 0);
+    }
+}
+
+TEST_F(LargeOffsets, InEachTensorOfAMerge) {
+    using all = attention_parts;
+    merge_call call(normal_parts(dtype::bf16, {3, 2, 5, 2, 16}), dtype::bf16);
+    for (const auto member : {&all::o_parts, &all::lse_parts, &all::o, &all::lse}) {
+        check_stretched(call, merge_attention, member, 0);
     }
 }
 

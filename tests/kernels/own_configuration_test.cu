@@ -39,12 +39,13 @@ constexpr attention_config three_stages{.head_dim = 64, .tile_q = 128, .tile_k =
 template <attention_config Config, dtype Type>
 void check_own_attention(bool causal) {
     for (const int steps : {0, 1, 2, 7}) {
-        const attention_call call(normal_inputs({.queries = 2 * Config.tile_q + 5,
-                                                 .keys = std::max(0, steps * Config.tile_k - 3),
-                                                 .heads = 2,
-                                                 .dim = Config.head_dim,
-                                                 .causal = causal,
-                                                 .type = Type}));
+        const attention_case size{.queries = 2 * Config.tile_q + 5,
+                                  .keys = std::max(0, steps * Config.tile_k - 3),
+                                  .heads = 2,
+                                  .dim = Config.head_dim,
+                                  .causal = causal,
+                                  .type = Type};
+        const attention_call call(normal_inputs(size));
         EXPECT_TRUE(call.ends_right(attention<Config, attention_kind{Type}>(call.arguments(), {.max_sms = 2})));
     }
 }

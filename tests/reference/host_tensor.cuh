@@ -4,6 +4,7 @@
 #include <kernels/tensor.cuh>
 #include <tests/support/values.cuh>
 
+#include <bit>
 #include <functional>
 #include <numeric>
 
@@ -69,8 +70,16 @@ inline host_tensor normal_tensor(dtype type, shape extents, uint64_t seed, float
     // Drawing from a pool is ten times as fast as a logarithm and a cosine for each element.
     static const std::vector<float> pool = random_normal(1 << 16, 0);
     host_tensor result(type, std::move(extents));
+    const auto finish = [&](std::vector<float>& values) {
+        for (float& value : values) value = rounded(type, mean + deviation * value);
+    };
+    // Rounding is slow too, so it is done to whichever is shorter.
+    std::vector<float> finished = result.values.size() > pool.size() ? pool : std::vector<float>{};
+    finish(finished);
+    const std::vector<float>& source = finished.empty() ? pool : finished;
     random_stream random(seed);
-    for (float& value : result.values) value = rounded(type, mean + deviation * pool[random.bits() >> 48]);
+    for (float& value : result.values) value = source[random.bits() >> 48];
+    if (finished.empty()) finish(result.values);
     return result;
 }
 
@@ -81,12 +90,27 @@ inline host_tensor integer_tensor(dtype type, shape extents, uint64_t seed, int 
     return result;
 }
 
+/// `T(value)`. A float that FP8 holds has only its upper half set, and a table of those is far faster.
+template <class T>
+T narrowed(float value) {
+    if constexpr (sizeof(T) == 1) {
+        static const std::vector<T> by_upper_half = [] {
+            std::vector<T> table(1 << 16);
+            for (uint32_t half = 0; half < table.size(); ++half) table[half] = T(std::bit_cast<float>(half << 16));
+            return table;
+        }();
+        const auto bits = std::bit_cast<uint32_t>(value);
+        if (bits << 16 == 0) return by_upper_half[bits >> 16];
+    }
+    return T(value);
+}
+
 /// The values as they lie in memory.
 inline std::vector<unsigned char> encoded(const host_tensor& source) {
     std::vector<unsigned char> bytes(source.values.size() * size_of(source.type));
     with_type(source.type, [&]<class T>(T /*zero*/) {
         for (size_t index = 0; index < source.values.size(); ++index) {
-            const T value(source.values[index]);
+            const T value = narrowed<T>(source.values[index]);
             memcpy(&bytes[index * sizeof(T)], &value, sizeof(T));
         }
     });

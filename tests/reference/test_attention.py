@@ -1,5 +1,7 @@
 """Attention against PyTorch in float64, and against what PyTorch loses in the same type."""
 
+import itertools
+
 import bridge
 import pytest
 import torch
@@ -7,6 +9,7 @@ from support import DEVICE, ON_GPU, assert_within, nans, randn, unit_roundoff
 
 # B, Sq, Sk, H, Hk
 SHAPE = (2, 1000, 1500, 8, 2) if ON_GPU else (1, 150, 300, 2, 1)
+FP8 = torch.float8_e4m3fn
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="skipped: it needs a Hopper GPU")
 
 
@@ -42,36 +45,75 @@ def as_type(tensors, dtype=torch.bfloat16):
     return [tensor.to(dtype) for tensor in tensors]
 
 
-def plain_attention(q, k, v, causal, scale):
-    """Every step in the inputs' own type. Returns the output, the scores, the weights and V, all [B, H, ...]."""
-    q, k, v = (x.transpose(1, 2).repeat_interleave(q.shape[2] // x.shape[2], 1) for x in (q, k, v))
+def plain_scores(q, k, scale, causal=False, window=(None, None), softcap=None, alibi_slopes=None, sinks=None):
+    """[B, H, Sq, Sk + 1] from [B, H, S, D], in the inputs' own type. The last key is the sink."""
+    queries, keys = q.shape[2], k.shape[2]
+    ahead = torch.arange(keys, device=DEVICE) - torch.arange(queries, device=DEVICE)[:, None] - (keys - queries)
     scores = q @ k.mT * scale
-    if causal:
-        queries, keys = scores.shape[-2:]
-        hidden = torch.ones(queries, keys, dtype=torch.bool, device=DEVICE).triu(keys - queries + 1)
-        scores = scores.masked_fill(hidden, -torch.inf)
-    weights = scores.softmax(-1).nan_to_num(0)
-    return weights @ v, scores, weights, v
+    if softcap:
+        scores = softcap * (scores / softcap).tanh()
+    if alibi_slopes is not None:
+        scores = scores - (alibi_slopes[..., None, None] * ahead.abs()).to(q.dtype)
+    left, right = (2**30 if side is None else side for side in window)
+    scores = scores.masked_fill((ahead < -left) | (ahead > (0 if causal else right)), -torch.inf)
+    sink = scores.new_full((*scores.shape[:3], 1), -torch.inf)
+    if sinks is not None:
+        sink[:] = sinks[:, None, None]
+    return torch.cat([scores, sink], -1)
 
 
-def check(out, lse, q, k, v, causal=False, scale=None):
-    dim, keys, u = q.shape[3], k.shape[1], unit_roundoff(q.dtype)
-    scale = scale or dim**-0.5
-    out = out.transpose(1, 2)
-    expected, scores, weights, values = plain_attention(q.double(), k.double(), v.double(), causal, scale)
+def errors(out, lse, q, k, v, scale=None, q_descale=None, k_descale=None, v_descale=None, **options):
+    """Checks each element of a dense batch, and returns its error and PyTorch's."""
+    heads, dim, keys, fp8 = q.shape[2], q.shape[3], k.shape[1], q.dtype == FP8
+    u, plain_type, scale = unit_roundoff(q.dtype), torch.bfloat16 if fp8 else q.dtype, scale or dim**-0.5
+
+    def by_head(x, descale):
+        x = x.double().transpose(1, 2).repeat_interleave(heads // x.shape[2], 1)
+        return x if descale is None else x * descale.repeat_interleave(heads // descale.shape[1], 1)[..., None, None]
+
+    out, q, k, v = out.transpose(1, 2), by_head(q, q_descale), by_head(k, k_descale), by_head(v, v_descale)
+    scores = plain_scores(q, k, scale, **options)
+    weights = scores.softmax(-1).nan_to_num(0)[..., :-1]
+    expected, expected_lse = weights @ v, scores.logsumexp(-1)
 
     # The bounds are those derived in attention.cuh, with |q| |k| for the largest score.
-    largest = scale * q.double().norm(dim=-1).transpose(1, 2) * k.double().norm(dim=-1).max()
-    drift, summing = dim * 2**-23 * largest + 2**-22 * (largest + 1), (keys + 8) * 2**-23
-    subnormal = 2**-25 if q.dtype == torch.float16 else 0
-    bound = (weights * (2 * drift + u + 2 * summing).expm1()[..., None] + subnormal) @ values.abs()
-    assert_within(out, expected, bound + u * (expected.abs() + bound) + subnormal)
-    expected_lse = scores.logsumexp(-1)
-    assert_within(lse, expected_lse, drift + summing + 2**-21 * (expected_lse.nan_to_num(neginf=0).abs() + largest + 1))
+    largest = scale * q.norm(dim=-1) * (k.norm(dim=-1).max() if keys else 0)
+    reach = expected_lse.nan_to_num(neginf=0).abs() + scores.nan_to_num(neginf=0).abs().amax(-1) + largest + 1
+    drift = dim * 2 ** (-13 if fp8 else -23) * largest + 2**-22 * reach
+    if options.get("softcap"):
+        drift += 2**-11 * largest
+    summing, subnormal = (keys + 8) * 2**-23, 2**-17 if fp8 else 2**-25 if plain_type == torch.float16 else 0
+    relative = (2 * drift + u + 2 * summing).expm1() + (0.05 if fp8 else 0)
+    bound = (weights * relative[..., None] + subnormal) @ v.abs()
+    assert_within(out, expected, bound + unit_roundoff(out.dtype) * (expected.abs() + bound) + subnormal)
+    assert_within(lse, expected_lse, drift + summing + 2**-21 * reach)
 
-    ours, plain = ((x.double() - expected).abs() for x in (out, plain_attention(q, k, v, causal, scale)[0]))
+    plain = plain_scores(q.to(plain_type), k.to(plain_type), scale, **options).softmax(-1).nan_to_num(0)[..., :-1]
+    if fp8:
+        plain = (plain * 256).to(FP8).to(plain_type) / 256
+    return torch.stack([(x.double() - expected).abs().flatten() for x in (out, plain @ v.to(plain_type))])
+
+
+def assert_at_most_twice_pytorchs(both):
+    ours, plain = both
     assert ours.max() <= 2 * plain.max()
     assert ours.mean() <= 2 * plain.mean()
+
+
+def check(out, lse, q, k, v, **options):
+    assert_at_most_twice_pytorchs(errors(out, lse, q, k, v, **options))
+
+
+def check_sequences(out, lse, q, keys, values, query_lengths, **options):
+    """`out`, `lse` and `q` are packed, and `keys` and `values` are lists. A table of rank 2 has a row a sequence."""
+    found = []
+    parts = zip(
+        out.split(query_lengths), lse.split(query_lengths, 1), q.split(query_lengths), keys, values, strict=True
+    )
+    for index, tensors in enumerate(parts):
+        own = {name: x[index, None] if getattr(x, "ndim", 0) == 2 else x for name, x in options.items()}
+        found.append(errors(*(x[None] for x in tensors), **own))
+    assert_at_most_twice_pytorchs(torch.cat(found, 1))
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -80,13 +122,134 @@ def check(out, lse, q, k, v, causal=False, scale=None):
 @pytest.mark.parametrize("make", [normal, outlier_channels, attention_sink, peaked_rows])
 def test_error_is_bounded_and_at_most_twice_pytorchs(make, dim, dtype, causal):
     q, k, v = as_type(make(dim), dtype)
-    check(*bridge.attention(q, k, v, causal=causal, out=nans(*q.shape, dtype=dtype)), q, k, v, causal)
+    check(*bridge.attention(q, k, v, causal=causal, out=nans(*q.shape, dtype=dtype)), q, k, v, causal=causal)
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(1, 777), (9, 2), (300, 70)])
 def test_causal_masks_align_with_the_last_key(queries, keys):
     q, k, v = as_type(normal(128, (2, queries, keys, 2, 2)))
     check(*bridge.attention(q, k, v, causal=True, scale=0.05), q, k, v, causal=True, scale=0.05)
+
+
+@pytest.mark.parametrize(("dim", "value_dim"), [(8, 8), (72, 72), (96, 96), (192, 192), (192, 128)])
+def test_other_head_dimensions(dim, value_dim):
+    q, k, v = as_type(normal(dim))
+    v = v[..., :value_dim]
+    check(*bridge.attention(q, k, v, causal=True), q, k, v, causal=True)
+
+
+def every_option(batch, heads):
+    slopes = torch.rand(batch, heads, device=DEVICE) / 16
+    return {"window": (200, 5), "softcap": 3.0, "alibi_slopes": slopes, "sinks": randn(heads) + 3}
+
+
+@pytest.mark.parametrize(
+    "names", [["window"], ["softcap"], ["alibi_slopes"], ["sinks"], ["softcap", "alibi_slopes"]], ids="-".join
+)
+@pytest.mark.parametrize("causal", [False, True])
+def test_options(names, causal):
+    q, k, v = as_type(normal(128))
+    options = {name: every_option(q.shape[0], q.shape[2])[name] for name in names}
+    check(*bridge.attention(q, k, v, causal=causal, **options), q, k, v, causal=causal, **options)
+
+
+def quantized(**tensors):
+    """Each in e4m3, and the keywords for their descales."""
+    results, descales, kv_heads = [], {}, tensors["k"].shape[2]
+    for name, x in tensors.items():
+        groups = x.unflatten(2, (kv_heads, -1))
+        descale = groups.abs().amax((1, 3, 4)) / 448 * (1 + torch.rand(len(x), kv_heads, device=DEVICE))
+        results.append((groups / descale[:, None, :, None, None]).flatten(2, 3).to(FP8))
+        descales[f"{name}_descale"] = descale
+    return *results, descales
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("dim", [64, 128, 256])
+@pytest.mark.parametrize("make", [normal, attention_sink])
+def test_fp8(make, dim, causal):
+    q, k, v, descales = quantized(**dict(zip("qkv", make(dim), strict=True)))
+    check(*bridge.attention(q, k, v, causal=causal, **descales), q, k, v, causal=causal, **descales)
+
+
+@pytest.mark.parametrize("dim", [64, 128, 256] if ON_GPU else [64])
+def test_fp8_is_within_five_percent_over_a_long_context(dim):
+    q, k, v = normal(dim, (1, 8, 131_072 if ON_GPU else 5000, 1, 1))
+    q, k, v, descales = quantized(q=q, k=k, v=v + 1)
+    out, _ = bridge.attention(q, k, v, **descales)
+    q, k, v = (x.double()[0, :, 0] * descale for x, descale in zip((q, k, v), descales.values(), strict=True))
+    expected = (q @ k.T * dim**-0.5).softmax(-1) @ v
+    assert_within(out[0, :, 0], expected, 0.05 * expected)
+
+
+def integers(values):
+    return torch.tensor(values, dtype=torch.int32, device=DEVICE)
+
+
+def starts(lengths):
+    return integers([0, *itertools.accumulate(lengths)])
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, FP8], ids=["bf16", "e4m3"])
+@pytest.mark.parametrize("mask", ["full", "causal", "every option"])
+def test_packed_sequences(mask, dtype):
+    scale, heads = (10, 8) if ON_GPU else (1, 2)
+    queries, keys = [130 * scale, 0, 9, 5, 1, 70 * scale], [130 * scale, 7, 2, 0, 200 * scale, 150 * scale]
+    q, k, v = (randn(sum(n), h, 128, dtype=dtype) for n, h in ((queries, heads), (keys, 2), (keys, 2)))
+    options = every_option(len(keys), heads) if mask == "every option" else {"causal": mask == "causal"}
+    packing = {"cu_seqlens_q": starts(queries), "cu_seqlens_k": starts(keys), "max_seqlen_q": 1, "max_seqlen_k": 1}
+    out, lse = bridge.attention(q, k, v, out=nans(*q.shape), **packing, **options)
+    check_sequences(out, lse, q, k.split(keys), v.split(keys), queries, **options)
+
+
+def paged(lengths, page_size, dtype, kv_heads=2, dim=128):
+    """Each sequence's keys and values; and the caches, with NaN in unused slots, and the tables that hold them."""
+    most = -(-max(lengths) // page_size)
+    table = torch.randperm(len(lengths) * most, device=DEVICE).view(-1, most)
+    used = torch.arange(most * page_size, device=DEVICE) < integers(lengths)[:, None]
+    sequences, caches = [], []
+    for _ in "kv":
+        in_order = torch.where(used[..., None, None], randn(*used.shape, kv_heads, dim), torch.nan)
+        caches.append(in_order.view(-1, page_size, kv_heads, dim)[table.flatten().argsort()].to(dtype))
+        sequences.append([x[:length].to(dtype) for x, length in zip(in_order, lengths, strict=True)])
+    table = torch.where(used[:, ::page_size], table, -1).int()
+    return sequences, {"k_cache": caches[0], "v_cache": caches[1], "page_table": table, "seq_lens": integers(lengths)}
+
+
+CONTEXTS = [20_000, 1, 0, 777, 4096] if ON_GPU else [1200, 1, 0, 130]
+
+
+def check_dense_queries(out, lse, q, sequences, **options):
+    lengths = [q.shape[1]] * len(q)
+    check_sequences(out.flatten(0, 1), lse.transpose(0, 1).flatten(1), q.flatten(0, 1), *sequences, lengths, **options)
+
+
+@pytest.mark.parametrize("cache_type", [torch.bfloat16, FP8], ids=["bf16", "e4m3"])
+@pytest.mark.parametrize(("page_size", "tokens", "heads"), [(1, 1, 16), (16, 1, 2), (64, 4, 14), (256, 2, 8)])
+def test_decoding_from_pages(page_size, tokens, heads, cache_type):
+    sequences, cache = paged(CONTEXTS, page_size, cache_type)
+    q, options = randn(len(CONTEXTS), tokens, heads, 128, dtype=torch.bfloat16), {"causal": True}
+    if cache_type == FP8:
+        options |= {f"{name}_descale": 0.5 + torch.rand(len(CONTEXTS), 2, device=DEVICE) for name in "kv"}
+    check_dense_queries(*bridge.paged_attention(q, **cache, out=nans(*q.shape), **options), q, sequences, **options)
+
+
+@pytest.mark.parametrize("with_options", [False, True])
+def test_chunked_prefill_from_pages(with_options):
+    queries, keys = ([512, 1, 0, 300], [3000, 900, 5, 300]) if ON_GPU else ([70, 1, 0, 40], [300, 90, 5, 40])
+    sequences, cache = paged(keys, 16, torch.bfloat16)
+    q = randn(sum(queries), 6, 128, dtype=torch.bfloat16)
+    options = {"causal": True, **(every_option(len(keys), 6) if with_options else {})}
+    out, lse = bridge.paged_attention(q, **cache, cu_seqlens_q=starts(queries), out=nans(*q.shape), **options)
+    check_sequences(out, lse, q, *sequences, queries, **options)
+
+
+def test_merged_parts_are_attention_over_all_the_keys():
+    q, k, v = as_type(normal(128))
+    cuts = [100, 0, k.shape[1] - 170, 70]
+    parts = [bridge.attention(q, *part) for part in zip(k.split(cuts, 1), v.split(cuts, 1), strict=True)]
+    outs, lses = (torch.stack(each) for each in zip(*parts, strict=True))
+    check(*bridge.merge_attention(outs, lses, out=nans(*q.shape)), q, k, v)
 
 
 def test_strided_tensors_give_the_same_bits():
@@ -126,6 +289,10 @@ def test_empty_work(shape):
         ("v", lambda x: x[:, 1:], "the length is 19; it must be 20"),
         ("scale", lambda x: 0.0, "it is 0"),
         ("scale", lambda x: -1.0, "it is -1"),
+        ("softcap", lambda x: 0.0, "it is 0"),
+        ("sinks", lambda x: randn(3), "axis 0 has 3 elements; it must have 2"),
+        ("seq_lens", lambda x: integers([20]), "it is given alone"),
+        ("seq_lens", lambda x: integers([20]).long(), "the type is torch.int64"),
         pytest.param("v", lambda x: x.cpu(), ".* is a host pointer", marks=needs_gpu),
     ],
 )
@@ -147,6 +314,20 @@ def test_graph_replays_with_new_data():
             tensor.copy_(fresh)
         graph.replay()
         check(out, lse, *inputs, causal=True)
+
+
+@needs_gpu
+def test_graph_replays_with_new_lengths_and_pages():
+    q, graph = randn(3, 1, 8, 128, dtype=torch.bfloat16), torch.cuda.CUDAGraph()
+    _, cache = paged([8000, 8000, 8000], 16, torch.bfloat16)
+    with torch.cuda.graph(graph):
+        out, lse = bridge.paged_attention(q, **cache)
+    for lengths in ([8000, 0, 3], [1, 5000, 8000]):
+        sequences, fresh = paged(lengths, 16, torch.bfloat16)
+        for name, tensor in cache.items():
+            tensor.copy_(fresh[name])
+        graph.replay()
+        check_dense_queries(out, lse, q, sequences)
 
 
 @needs_gpu

@@ -1,7 +1,7 @@
 // The shipped kernels on the simulator: no report and the same bits under any seed, and soon enough to be of use.
-#include <kernels/attn/attention.cuh>
 #include <kernels/gemm/gemm.cuh>
 #include <kittens/base/math.cuh>
+#include <tests/kernels/attention_call.cuh>
 #include <tests/sim/stopwatch.cuh>
 #include <tests/support/device_buffer.cuh>
 #include <tests/support/device_test.cuh>
@@ -29,37 +29,12 @@ struct gemm_call {
     }
 };
 
-/// One head.
-struct attention_call {
-    int queries, keys, dim;
-    bool causal;
-    int max_sms = 0;
-    device_buffer<bf16> q{random_normal<bf16>(queries * dim, 1)};
-    device_buffer<bf16> k{random_normal<bf16>(keys * dim, 2)}, v{random_normal<bf16>(keys * dim, 3)};
-    device_buffer<bf16> out{static_cast<size_t>(queries) * dim};
-    device_buffer<float> lse{static_cast<size_t>(queries)};
-
-    status run() const {
-        attention_arguments arguments;
-        arguments.q = packed_view(q.data(), {1, queries, 1, dim});
-        arguments.k = packed_view(k.data(), {1, keys, 1, dim});
-        arguments.v = packed_view(v.data(), {1, keys, 1, dim});
-        arguments.o = packed_view(out.data(), {1, queries, 1, dim});
-        arguments.lse = packed_view(lse.data(), {1, 1, queries});
-        arguments.causal = causal;
-        return attention(arguments, {.max_sms = max_sms});
-    }
-};
-
-template <class Call>
-void expect_the_same_under_100_seeds(Call call) {
+void expect_the_same_under_100_seeds(const std::function<std::vector<float>()>& run) {
     const uint64_t original_seed = sim::seed();
     std::vector<float> first;
     for (int seed = 1; seed <= 100 && !testing::Test::HasFailure(); ++seed) {
         sim::set_seed(seed);
-        call.out.fill_with_nan();
-        EXPECT_TRUE(completed(call.run()));
-        const std::vector<float> result = converted<float>(call.out.download());
+        const std::vector<float> result = run();
         if (seed == 1) first = result;
         // A NaN, from an element that was not written or from poison, is not equal to itself either.
         EXPECT_TRUE(std::equal(result.begin(), result.end(), first.begin())) << "under seed " << seed;
@@ -67,31 +42,101 @@ void expect_the_same_under_100_seeds(Call call) {
     sim::set_seed(original_seed);
 }
 
+void expect_the_same_under_100_seeds(gemm_call call) {
+    expect_the_same_under_100_seeds([&] {
+        call.out.fill_with_nan();
+        EXPECT_TRUE(completed(call.run()));
+        return converted<float>(call.out.download());
+    });
+}
+
+void expect_the_same_under_100_seeds(const attention_case& size, int max_sms) {
+    attention_call call(normal_inputs(size));
+    expect_the_same_under_100_seeds([&] {
+        call.clear_outputs();
+        EXPECT_TRUE(completed(call.start({.max_sms = max_sms})));
+        return call.o.download().values;
+    });
+    EXPECT_TRUE(call.is_right());
+}
+
 // One or two SMs take all of the tiles, so that rings wrap and tiles follow each other.
 TEST(NoReportUnderAnySeed, GemmInClusters) { expect_the_same_under_100_seeds(gemm_call{250, 512, 384, 2}); }
 TEST(NoReportUnderAnySeed, GemmInSingleBlocks) { expect_the_same_under_100_seeds(gemm_call{128, 344, 384, 1}); }
 TEST(NoReportUnderAnySeed, GemmWithOddRows) { expect_the_same_under_100_seeds(gemm_call{70, 63, 640, 1}); }
-TEST(NoReportUnderAnySeed, Attention64) { expect_the_same_under_100_seeds(attention_call{380, 300, 64, false, 1}); }
-TEST(NoReportUnderAnySeed, Attention64Causal) {
-    expect_the_same_under_100_seeds(attention_call{250, 400, 64, true, 1});
+TEST(NoReportUnderAnySeed, Attention64) {
+    expect_the_same_under_100_seeds({.queries = 380, .keys = 300, .dim = 64}, 1);
 }
-TEST(NoReportUnderAnySeed, Attention128) { expect_the_same_under_100_seeds(attention_call{200, 200, 128, false, 1}); }
+TEST(NoReportUnderAnySeed, Attention64Causal) {
+    expect_the_same_under_100_seeds({.queries = 250, .keys = 400, .dim = 64, .causal = true}, 1);
+}
+TEST(NoReportUnderAnySeed, Attention128) {
+    expect_the_same_under_100_seeds({.queries = 200, .keys = 200, .dim = 128}, 1);
+}
 TEST(NoReportUnderAnySeed, Attention128OnTwoSms) {
-    expect_the_same_under_100_seeds(attention_call{500, 200, 128, false, 2});
+    expect_the_same_under_100_seeds({.queries = 500, .keys = 200, .dim = 128}, 2);
 }
 TEST(NoReportUnderAnySeed, Attention128Causal) {
-    expect_the_same_under_100_seeds(attention_call{300, 200, 128, true, 1});
+    expect_the_same_under_100_seeds({.queries = 300, .keys = 200, .dim = 128, .causal = true}, 1);
 }
-TEST(NoReportUnderAnySeed, Attention256) { expect_the_same_under_100_seeds(attention_call{130, 130, 256, false, 1}); }
+TEST(NoReportUnderAnySeed, Attention256) {
+    expect_the_same_under_100_seeds({.queries = 130, .keys = 130, .dim = 256}, 1);
+}
 TEST(NoReportUnderAnySeed, Attention256Causal) {
-    expect_the_same_under_100_seeds(attention_call{130, 130, 256, true, 1});
+    expect_the_same_under_100_seeds({.queries = 130, .keys = 130, .dim = 256, .causal = true}, 1);
 }
 
-template <class Call>
-double seconds_for(const char* what, const Call& call) {
-    const double seconds = processor_seconds([&] { EXPECT_TRUE(completed(call.run())); });
+TEST(NoReportUnderAnySeed, PackedAttention) {
+    expect_the_same_under_100_seeds({.dim = 64, .softcap = 5, .lengths = {{9, 130}, {0, 3}, {5, 0}, {70, 20}}}, 2);
+}
+TEST(NoReportUnderAnySeed, Fp8Attention) {
+    expect_the_same_under_100_seeds({.queries = 9, .keys = 130, .heads = 2, .dim = 64, .type = dtype::e4m3}, 1);
+}
+TEST(NoReportUnderAnySeed, PagedAttentionInParts) {
+    expect_the_same_under_100_seeds({.heads = 2, .dim = 64, .lengths = {{1, 520}, {1, 0}}, .page_size = 4}, 3);
+}
+TEST(NoReportUnderAnySeed, PagedPrefill) {
+    expect_the_same_under_100_seeds({.heads = 2, .dim = 64, .lengths = {{64, 130}, {60, 9}}, .page_size = 16}, 1);
+}
+TEST(NoReportUnderAnySeed, PagedAttentionFromFp8) {
+    expect_the_same_under_100_seeds({.dim = 64, .lengths = {{1, 260}, {2, 9}}, .page_size = 16, .fp8_cache = true}, 1);
+}
+
+/// The report once one entry of a table has been overwritten.
+template <class T>
+status report_with(const attention_case& size, tensor attention_arguments::*table, int index, T value) {
+    const attention_call call(normal_inputs(size));
+    static_cast<T*>((call.arguments().*table).data)[index] = value;
+    KITTENS_TRY(call.start({}));
+    return synchronize();
+}
+
+TEST(DeviceSideValues, ThatAttentionCannotUseAreReported) {
+    using all = attention_arguments;
+    const attention_case packed{.dim = 64, .lengths = {{5, 9}, {2, 3}}};
+    const attention_case paged{.queries = 1, .keys = 9, .dim = 64, .page_size = 4, .fp8_cache = true};
+    const auto reports = [](const status& result, const char* text) {
+        return refused(result, text, status_code::kernel_fault);
+    };
+    EXPECT_TRUE(reports(report_with(packed, &all::cu_seqlens_q, 0, 6), "cu_seqlens is 6"));
+    EXPECT_TRUE(reports(report_with(packed, &all::cu_seqlens_k, 2, 13), "cu_seqlens is 13"));
+    EXPECT_TRUE(reports(report_with(paged, &all::seq_lens, 0, -1), "seq_lens is -1"));
+    EXPECT_TRUE(reports(report_with(paged, &all::seq_lens, 0, 17), "seq_lens is 17"));
+    EXPECT_TRUE(reports(report_with(paged, &all::page_table, 2, 5), "page_table is 5"));
+    EXPECT_TRUE(reports(report_with(paged, &all::k_descale, 0, -1.0f), "descale"));
+}
+
+double seconds_for(const char* what, const std::function<status()>& start) {
+    const double seconds = processor_seconds([&] { EXPECT_TRUE(completed(start())); });
     printf("%s: %.2f s\n", what, seconds);
     return seconds;
+}
+double seconds_for(const char* what, const gemm_call& call) {
+    return seconds_for(what, [&] { return call.run(); });
+}
+double seconds_for(const char* what, const attention_case& size) {
+    const attention_call call(normal_inputs(size));
+    return seconds_for(what, [&] { return call.start({}); });
 }
 
 TEST(SimulatorSpeed, GemmTakesUnderTwoSecondsAndGrowsLinearly) {
@@ -101,9 +146,9 @@ TEST(SimulatorSpeed, GemmTakesUnderTwoSecondsAndGrowsLinearly) {
 }
 
 TEST(SimulatorSpeed, AttentionTakesUnderTwoSecondsAndGrowsLinearly) {
-    const double small = seconds_for("length 1024", attention_call{1024, 1024, 128, false});
+    const double small = seconds_for("length 1024", attention_case{.queries = 1024, .keys = 1024});
     EXPECT_LT(small, 2);
-    EXPECT_LT(seconds_for("length 2048", attention_call{2048, 2048, 128, false}), 2 * 4 * small);
+    EXPECT_LT(seconds_for("length 2048", attention_case{.queries = 2048, .keys = 2048}), 2 * 4 * small);
 }
 
 }  // namespace
