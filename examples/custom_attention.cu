@@ -42,7 +42,7 @@ struct block_sparse_mask {
 };
 
 constexpr int length = 400, heads = 2, dim = 64, side = block_sparse_mask::side, squares = ceil_div(length, side);
-constexpr attention_config config{.head_dim = dim};
+constexpr attention_config config{.head_dim = dim, .tile_k = side};
 
 using activations = bf16[length][heads][dim];
 struct tensors {

@@ -23,7 +23,7 @@ constexpr attention_config for_attention{.stages = 4};
 #endif
 
 struct diagonal {
-#ifdef MISTAKE_VARIANT_WITH_A_MISSPELT_MEMBER  // give the variant one of `visible`, `sees` and `score`
+#ifdef MISTAKE_VARIANT_WITH_A_MISSPELT_MEMBER  // give the variant one of
     KITTENS_DEVICE bool see(const attention_row& row, int key) const { return key == row.query; }
 #else
     KITTENS_DEVICE bool sees(const attention_row& row, int key) const { return key == row.query; }
