@@ -1,5 +1,5 @@
 // Attention with masks of your own: documents that share a sequence, and a block-sparse pattern.
-#include <kernels/attn/launch.cuh>
+#include <kittens/kernels/attn/launch.cuh>
 
 #include "support/support.cuh"
 

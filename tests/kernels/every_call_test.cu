@@ -40,7 +40,7 @@ std::unique_ptr<kernel_call> make_attention(uint64_t seed, int growth) {
 
 /// Each seed gives the sequences other lengths, in tensors of the same shapes.
 std::vector<sequence_lengths> rotated(std::vector<sequence_lengths> lengths, uint64_t seed) {
-    std::ranges::rotate(lengths, lengths.begin() + static_cast<int>(seed % lengths.size()));
+    std::rotate(lengths.begin(), lengths.begin() + static_cast<int>(seed % lengths.size()), lengths.end());
     return lengths;
 }
 
