@@ -22,6 +22,7 @@
 #include <kittens/pipe/relay.cuh>
 #include <kittens/pipe/ring.cuh>
 #include <kittens/pipe/schedule.cuh>
+#include <kittens/sync/global_counter.cuh>
 #include <kittens/sync/named_barrier.cuh>
 #include <kittens/sync/semaphore.cuh>
 #include <kittens/sync/turnstile.cuh>

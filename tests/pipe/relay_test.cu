@@ -95,6 +95,72 @@ TEST_F(Relay, AccumulatesByTmaAndByStores) {
     EXPECT_TRUE(same(by_stores.download(), sum_of(before, values)));
 }
 
+/// Each block takes a turn, and then sends 64 rows of floats, of which the first block's overwrite the sums.
+struct relay_sums {
+    using team = roles<producer<40>, consumers<1, 128>>;
+    struct shared {
+        relay<team, bf16, 16, 16> out;
+    };
+    global_view<float, 2> in;
+    float* sums;
+    int *turns, *done;
+    int cols;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        const auto send = [&](warpgroup consumer) {
+            reg_tile<float, 64, 48> tile;
+            load(consumer, tile, in);
+            s.out.open(consumer).send_sums(tile);
+        };
+        const auto deliver = [&](courier me) {
+            auto out = s.out.open(me);
+            int turn = 0;
+            elect(me.my_warp(), [&](const issuer& one) {
+                turn = atomic_add(turns, 1);
+                global_counter{done}.wait_for(one, turn);
+            });
+            sync(me.my_warp());
+            out.deliver_sums<48>(sums, cols, turn == 0 ? write_mode::overwrite : write_mode::accumulate);
+            elect(me.my_warp(), [&](const issuer& one) {
+                tma::wait_for_writes(one);
+                global_counter{done}.raise(one);
+            });
+        };
+        team::run([](const issuer& /*me*/) {}, send, deliver);
+    }
+};
+
+struct read_sums {
+    using team = warps<4>;
+    struct shared {};
+    const float* sums;
+    int cols;
+    global_view<float, 2> out;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        reg_tile<float, 64, 48> tile;
+        load_sums(this_warpgroup(), tile, sums, cols);
+        store(this_warpgroup(), out, tile);
+    }
+};
+
+TEST_F(Relay, BlocksAddUpSumsInTurn) {
+    constexpr int blocks = 9;
+    const matrix values = integer_matrix(64, 48, 1);
+    const device_matrix<float> in(values);
+    for (const int cols : {48, 24, 0}) {
+        const device_buffer<float> sums(64 * cols + 4);
+        const device_buffer<int> counts(std::vector<int>{0, 0});
+        const device_matrix<float> out(64, 48);
+        ASSERT_TRUE(runs(relay_sums{in.view(), sums.data(), counts.data(), counts.data() + 1, cols}, blocks));
+        ASSERT_TRUE(runs(read_sums{sums.data(), cols, out.view()}));
+        const auto total = [&](int row, int col) { return col < cols ? blocks * values(row, col) : 0; };
+        EXPECT_TRUE(same(out.download(), tabulate(64, 48, total)));
+        EXPECT_EQ(counts.download(), (std::vector<int>{blocks, blocks}));
+        EXPECT_TRUE(std::isnan(sums.download()[64 * cols]));
+    }
+}
+
 // Both use hardware barriers, and with three consumers they use the most.
 TEST_F(Relay, WorksBesideATurnstile) { check_relay<3, fp16, 16, 32, true>(); }
 

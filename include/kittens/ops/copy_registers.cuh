@@ -208,6 +208,18 @@ KITTENS_DEVICE void store_rows(typename Tile::scope scope, const Target& target,
     });
 }
 
+/// Reads what a relay's `deliver_sums` wrote. Columns from `cols` on, a multiple of 8, read as zero.
+template <int Cols>
+KITTENS_DEVICE void load_sums(warpgroup scope, reg_tile<float, 64, Cols>& tile, const float* from, int cols = Cols) {
+    using group_share = detail::packet<float, 4>;
+    KITTENS_UNROLL
+    for (int group = 0; group < Cols / 8; ++group) {
+        group_share mine{};
+        if (8 * group < cols) mine = reinterpret_cast<const group_share*>(from)[128 * group + scope.thread()];
+        memcpy(detail::words_of(tile, {0, group, 0}), &mine, sizeof(mine));
+    }
+}
+
 /// Register vectors hold floats, and convert as they load and store. `first` is an index into the shared vector.
 template <detail::register_vector Vector, class T, int Size>
 KITTENS_DEVICE void load(typename Vector::scope scope, Vector& vector, const shared_vector<T, Size>& from,

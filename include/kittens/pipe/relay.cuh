@@ -10,8 +10,9 @@
 namespace kittens {
 
 /// A member of a kernel's shared storage, at most one to a kernel. Each consumer has a buffer for Cols columns of its
-/// 64 rows. Consumers `send` tiles, and their couriers `deliver` the same tiles in the same order.
-template <class Team, element T, int Cols>
+/// 64 rows. Consumers `send` tiles, and their couriers `deliver` the same tiles in the same order. The buffer also has
+/// room for SumCols columns of floats, for `send_sums`.
+template <class Team, element T, int Cols, int SumCols = 0>
 class relay {
     static_assert(Team::consumer_count <= 3, "kittens: a relay serves 1 to 3 consumers; use an outbox for more");
 
@@ -39,6 +40,13 @@ public:
     /// The tile type to make the destination's tensor map for.
     using tile = shared_tile<T, 64, Cols>;
 
+private:
+    union buffer {
+        tile values;
+        float sums[SumCols > 0 ? 64 * SumCols : 1];
+    };
+
+public:
     class sender {
     public:
         sender(const sender&) = delete;
@@ -56,6 +64,23 @@ public:
                 const auto converted = convert<T>(scope_, columns<Cols>(values, piece));
                 handover::wait(link_.emptied(), where);
                 store(scope_, buffer_, converted, where);
+                handover::signal(link_.filled(), where);
+            }
+        }
+
+        /// Hands over floats, SumCols columns at a time, in the order that is quickest to store.
+        template <int Width>
+        KITTENS_DEVICE void send_sums(const reg_tile<float, 64, Width>& values, KITTENS_CALLER) {
+            const uint32_t mine = detail::ptx::shared_address(&buffer_) + 16 * scope_.thread();
+            KITTENS_UNROLL
+            for (int piece = 0; piece < pieces<Width, SumCols>(); ++piece) {
+                handover::wait(link_.emptied(), where);
+                KITTENS_UNROLL
+                for (int group = 0; group < SumCols / 8; ++group) {
+                    detail::packet<float, 4> share;
+                    memcpy(&share, detail::words_of(values, {0, piece * SumCols / 8 + group, 0}), sizeof(share));
+                    detail::ptx::store_shared(mine + 128 * 16 * group, share);
+                }
                 handover::signal(link_.filled(), where);
             }
         }
@@ -108,6 +133,28 @@ public:
             });
         }
 
+        /// Writes, or atomically adds, the first `cols` columns of the next `send_sums`, a multiple of 8 and perhaps
+        /// none. They take 64 * cols floats from `to` on, 8 columns after another, in an order that `load_sums` knows.
+        /// The elected thread's arguments count.
+        template <int Width = SumCols>
+        KITTENS_DEVICE void deliver_sums(float* to, int cols, write_mode mode, KITTENS_CALLER) {
+            for_each_piece<Width, SumCols>(where, [&](int first_col) {
+                detail::ptx::fence_async_proxy();
+                elect(warp_, [&](const issuer& me) {
+                    if (first_col >= cols) return;
+                    const uint32_t from = detail::ptx::shared_address(&buffer_);
+                    const int bytes = 64 * 4 * (cols - first_col < SumCols ? cols - first_col : SumCols);
+                    if (mode == write_mode::overwrite) {
+                        detail::ptx::bulk_store(to + 64 * first_col, from, bytes);
+                    } else {
+                        detail::ptx::bulk_reduce_add(to + 64 * first_col, from, bytes);
+                    }
+                    detail::ptx::bulk_commit();
+                    tma::wait_for_reads(me, where);
+                });
+            });
+        }
+
     private:
         friend relay;
         KITTENS_DEVICE deliverer(tile& buffer, courier me, detail::site where)
@@ -119,12 +166,12 @@ public:
             require(sizeof(T) > 1 || mode == write_mode::overwrite, "mode", 1, "FP8 can only overwrite", where);
         }
 
-        template <int Width, class Write>
+        template <int Width, int Step = Cols, class Write>
         KITTENS_DEVICE void for_each_piece(detail::site where, Write&& write) {
             KITTENS_ROLLED
-            for (int piece = 0; piece < pieces<Width>(); ++piece) {
+            for (int piece = 0; piece < pieces<Width, Step>(); ++piece) {
                 handover::wait(link_.filled(), where);
-                write(piece * Cols);
+                write(piece * Step);
                 sync(warp_, where);
                 handover::signal(link_.emptied(), where);
             }
@@ -137,18 +184,21 @@ public:
 
     /// Each consumer, and each courier, opens its end once.
     KITTENS_DEVICE sender open(warpgroup consumer, KITTENS_CALLER) {
-        return sender(buffers_[consumer.index()], consumer, where);
+        return sender(buffers_[consumer.index()].values, consumer, where);
     }
-    KITTENS_DEVICE deliverer open(courier me, KITTENS_CALLER) { return deliverer(buffers_[me.consumer()], me, where); }
+    KITTENS_DEVICE deliverer open(courier me, KITTENS_CALLER) {
+        return deliverer(buffers_[me.consumer()].values, me, where);
+    }
 
 private:
-    template <int Width>
+    template <int Width, int Step = Cols>
     static KITTENS_DEVICE constexpr int pieces() {
-        static_assert(Width % Cols == 0, "kittens: make the relay's Cols divide the columns of the tile sent");
-        return Width / Cols;
+        static_assert(Step > 0 && Step % 8 == 0 && Width % Step == 0,
+                      "kittens: make the relay's Cols divide the columns of the tile sent, and SumCols those of sums");
+        return Width / Step;
     }
 
-    tile buffers_[Team::consumer_count];
+    buffer buffers_[Team::consumer_count];
 };
 
 }  // namespace kittens

@@ -110,4 +110,20 @@ KITTENS_DEVICE void atomic_max(float* target, float value) {
     atomicMax(reinterpret_cast<int*>(target), bit_cast<int>(value));
 }
 
+/// Both order TMA's accesses to global memory too.
+KITTENS_DEVICE int load_acquire(const int* source) {
+    int value;
+    asm volatile("ld.acquire.gpu.global.s32 %0, [%1]; fence.proxy.async.global;"
+                 : "=r"(value)
+                 : "l"(__cvta_generic_to_global(source))
+                 : "memory");
+    return value;
+}
+KITTENS_DEVICE void add_release(int* target, int value) {
+    asm volatile("fence.proxy.async.global; red.release.gpu.global.add.s32 [%0], %1;"
+                 :
+                 : "l"(__cvta_generic_to_global(target)), "r"(value)
+                 : "memory");
+}
+
 }  // namespace kittens::detail::ptx

@@ -76,6 +76,12 @@ KITTENS_DEVICE void bulk_store(void* target, uint32_t address, int bytes) {
                  : "l"(__cvta_generic_to_global(target)), "r"(address), "r"(bytes)
                  : "memory");
 }
+KITTENS_DEVICE void bulk_reduce_add(float* target, uint32_t address, int bytes) {
+    asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;"
+                 :
+                 : "l"(__cvta_generic_to_global(target)), "r"(address), "r"(bytes)
+                 : "memory");
+}
 KITTENS_DEVICE void bulk_copy_to_remote(uint32_t remote, uint32_t address, int bytes, uint32_t remote_barrier) {
     asm volatile("cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
                  :

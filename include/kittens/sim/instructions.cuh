@@ -135,6 +135,11 @@ inline void atomic_max(float* target, float value) {
            !__atomic_compare_exchange(target, &old, &value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
     }
 }
+inline int load_acquire(const int* source) {
+    sim::yield();
+    return __atomic_load_n(source, __ATOMIC_ACQUIRE);
+}
+inline void add_release(int* target, int value) { atomic_add(target, value); }
 
 // mbarrier.cuh
 
@@ -192,6 +197,9 @@ inline void bulk_load(uint32_t address, const void* source, int bytes, uint32_t 
     sim::start_bulk_load(address, source, bytes, barrier);
 }
 inline void bulk_store(void* target, uint32_t address, int bytes) { sim::start_bulk_store(target, address, bytes); }
+inline void bulk_reduce_add(float* target, uint32_t address, int bytes) {
+    sim::start_bulk_store(target, address, bytes, true);
+}
 inline void bulk_copy_to_remote(uint32_t remote, uint32_t address, int bytes, uint32_t remote_barrier) {
     sim::start_copy_to_remote(remote, address, bytes, remote_barrier);
 }

@@ -97,7 +97,13 @@ KITTENS_SIM_CALL void start_copy_to_remote(uint32_t remote, uint32_t address, in
 
 inline void land_store(cluster_state& /*cluster*/, transfer& copy) {
     const unsigned char* const source = copy.payload.empty() ? copy.shared : copy.payload.data();
-    if (copy.map == nullptr) {
+    if (copy.map == nullptr && copy.adds) {
+        for (int offset = 0; offset < copy.bytes; offset += sizeof(float)) {
+            float value = 0;
+            memcpy(&value, source + offset, sizeof(float));
+            *reinterpret_cast<float*>(copy.other + offset) += value;
+        }
+    } else if (copy.map == nullptr) {
         memcpy(copy.other, source, copy.bytes);
     } else {
         store_box(description_in(copy.map), copy.corner, source, copy.address, copy.adds);
@@ -129,10 +135,12 @@ KITTENS_SIM_CALL void start_tensor_store(const CUtensorMap* map, int rank, const
     copy.adds = adds;
 }
 
-KITTENS_SIM_CALL void start_bulk_store(void* target, uint32_t address, int bytes) {
+KITTENS_SIM_CALL void start_bulk_store(void* target, uint32_t address, int bytes, bool adds = false) {
     require_bulk_size(bytes);
     require_global_alignment(target, 16);
-    start_store(address, bytes, 16).other = static_cast<unsigned char*>(target);
+    transfer& copy = start_store(address, bytes, 16);
+    copy.other = static_cast<unsigned char*>(target);
+    copy.adds = adds;
 }
 
 enum class store_progress { source_read, target_written };
