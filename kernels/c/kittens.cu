@@ -1,6 +1,7 @@
 // The C interface, over the C++ host calls.
 #include <kernels/c/kittens.h>
 #include <kernels/attn/attention.cuh>
+#include <kernels/attn/backward.cuh>
 #include <kernels/gemm/gemm.cuh>
 #include <kernels/quantize/quantize.cuh>
 #include <kernels/tuning/tuning.cuh>
@@ -73,6 +74,20 @@ int call_with(const Arguments* given, Call&& call) {
     return remember(call(*given, options));
 }
 
+template <class Call>
+int call_backward(const kittens_attention_backward_arguments* given, Call&& call) {
+    return call_with(given, [&](const kittens_attention_backward_arguments& c, const call_options& options) -> status {
+        if (c.forward == nullptr) return {status_code::invalid_argument, "forward: the pointer is null"};
+        if (c.forward->size != sizeof(*c.forward)) {
+            return {status_code::invalid_argument, "forward->size: it is %zu; it must be the struct's sizeof, %zu",
+                    c.forward->size, sizeof(*c.forward)};
+        }
+        const attention_gradients gradients{from_c(c.dout), from_c(c.dq),     from_c(c.dk),
+                                            from_c(c.dv),   from_c(c.dsinks), c.deterministic != 0};
+        return call(from_c(*c.forward), gradients, options);
+    });
+}
+
 }  // namespace
 }  // namespace kittens
 
@@ -118,6 +133,18 @@ int kittens_attention(const kittens_attention_arguments* arguments) {
                               [](const kittens_attention_arguments& c, const kittens::call_options& options) {
                                   return kittens::attention(from_c(c), options);
                               });
+}
+
+int kittens_attention_backward_workspace(const kittens_attention_backward_arguments* arguments, size_t* bytes) {
+    if (bytes == nullptr)
+        return kittens::remember({kittens::status_code::invalid_argument, "bytes: the pointer is null"});
+    return kittens::call_backward(arguments, [&](const auto& forward, const auto& gradients, const auto& options) {
+        return kittens::attention_backward_workspace(forward, gradients, *bytes, options);
+    });
+}
+
+int kittens_attention_backward(const kittens_attention_backward_arguments* arguments) {
+    return kittens::call_backward(arguments, [](const auto&... all) { return kittens::attention_backward(all...); });
 }
 
 int kittens_merge_attention(const kittens_merge_attention_arguments* arguments) {

@@ -79,6 +79,18 @@ typedef struct {
     size_t size;
     void* stream;
     int64_t max_sms;
+    void* workspace;
+    size_t workspace_bytes;
+    /* The call that wrote o and lse. Its own stream, max_sms and workspace are not used. */
+    const kittens_attention_arguments* forward;
+    kittens_tensor dout, dq, dk, dv, dsinks;
+    int64_t deterministic;
+} kittens_attention_backward_arguments;
+
+typedef struct {
+    size_t size;
+    void* stream;
+    int64_t max_sms;
     kittens_tensor o_parts, lse_parts, o, lse;
 } kittens_merge_attention_arguments;
 
@@ -86,6 +98,8 @@ int kittens_gemm(const kittens_gemm_arguments* arguments);
 int kittens_quantize(const kittens_quantize_arguments* arguments);
 int kittens_attention_workspace(const kittens_attention_arguments* arguments, size_t* bytes);
 int kittens_attention(const kittens_attention_arguments* arguments);
+int kittens_attention_backward_workspace(const kittens_attention_backward_arguments* arguments, size_t* bytes);
+int kittens_attention_backward(const kittens_attention_backward_arguments* arguments);
 int kittens_merge_attention(const kittens_merge_attention_arguments* arguments);
 
 /* Makes the calls use the choices in a file from `kittens-profiler tune --save`; null forgets them. */

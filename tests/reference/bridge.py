@@ -74,6 +74,17 @@ class _AttentionArguments(ctypes.Structure):
     ]
 
 
+class _BackwardArguments(ctypes.Structure):
+    _fields_: ClassVar = [
+        *_fields(),
+        ("workspace", ctypes.c_void_p),
+        ("workspace_bytes", ctypes.c_size_t),
+        ("forward", ctypes.POINTER(_AttentionArguments)),
+        *((name, _Tensor) for name in ("dout", "dq", "dk", "dv", "dsinks")),
+        ("deterministic", ctypes.c_int64),
+    ]
+
+
 class _MergeArguments(ctypes.Structure):
     _fields_: ClassVar = _fields("o_parts", "lse_parts", "o", "lse")
 
@@ -100,7 +111,8 @@ def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor 
     arguments.stream = torch.cuda.current_stream().cuda_stream if on_gpu else None
     for name, tensor in tensors.items():
         if tensor is not None:
-            setattr(arguments, name, _describe(name, tensor))
+            owner = arguments if hasattr(arguments, name) else arguments.forward.contents
+            setattr(owner, name, _describe(name, tensor))
     library = _library(on_gpu)
 
     def check(code: int) -> None:
@@ -246,6 +258,35 @@ def attention(q: Tensor, k: Tensor, v: Tensor, *, out: Tensor | None = None, **o
     lse = _empty_lse(q)
     _call("kittens_attention", _AttentionArguments(**fields), {"q": q, "k": k, "v": v, "o": out, "lse": lse, **tables})
     return out, lse
+
+
+def attention_backward(
+    dout: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    out: Tensor,
+    lse: Tensor,
+    *,
+    deterministic: bool = False,
+    dq: Tensor | None = None,
+    dk: Tensor | None = None,
+    dv: Tensor | None = None,
+    dsinks: Tensor | None = None,
+    **options: Any,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """dq, dk and dv, given `attention`'s results and keywords. The sinks' gradient goes to `dsinks`, if it is given."""
+    fields, tables = _attention_arguments(**options)
+    dq, dk, dv = (x.new_empty(x.shape) if given is None else given for x, given in ((q, dq), (k, dk), (v, dv)))
+    forward = _AttentionArguments(size=ctypes.sizeof(_AttentionArguments), **fields)
+    arguments = _BackwardArguments(
+        max_sms=forward.max_sms, forward=ctypes.pointer(forward), deterministic=deterministic
+    )
+    gradients = {"dout": dout, "dq": dq, "dk": dk, "dv": dv, "dsinks": dsinks}
+    _call(
+        "kittens_attention_backward", arguments, {"q": q, "k": k, "v": v, "o": out, "lse": lse, **tables, **gradients}
+    )
+    return dq, dk, dv
 
 
 def paged_attention(

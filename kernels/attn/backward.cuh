@@ -1,0 +1,25 @@
+// The host calls of attention's backward pass. Any C++20 compiler can include this; link kittens::kernels.
+#pragma once
+
+#include <kernels/attn/attention.cuh>
+
+namespace kittens {
+
+/// Each has the type and shape of the tensor whose gradient it is, and strides of its own.
+struct attention_gradients {
+    tensor dout;  ///< the input: that of o
+    tensor dq, dk, dv;
+    tensor dsinks = {};  ///< optional, with sinks
+    /// Adds up dq in a fixed order, so that every run gives the same bits. The other gradients always do.
+    bool deterministic = false;
+};
+
+/// The bytes of `options.workspace` that the call needs. Tensors' data is not looked at.
+status attention_backward_workspace(const attention_arguments& forward, const attention_gradients& gradients,
+                                    size_t& bytes, const call_options& options = {});
+
+/// Starts to compute the gradients of a 16-bit `attention` call without pages, which has written its `o` and `lse`.
+status attention_backward(const attention_arguments& forward, const attention_gradients& gradients,
+                          const call_options& options = {});
+
+}  // namespace kittens

@@ -1,0 +1,104 @@
+// The backward pass for a variant of the caller's own, compiled in the caller's own source.
+#pragma once
+
+#include <kernels/attn/backward/kernel.cuh>
+#include <kernels/attn/backward/passes.cuh>
+#include <kernels/attn/launch.cuh>
+
+namespace kittens {
+
+namespace detail {
+
+/// For a call with no queries or no keys, of which TMA can make no map.
+template <class T>
+status write_zero_gradients(const backward_problem& problem) {
+    for (const tensor* gradient : {&problem.dq, &problem.dk, &problem.dv}) {
+        KITTENS_TRY(fill_tensor(as_view<T, 4>(*gradient), 0, problem.where));
+    }
+    return fill_tensor(problem.dsinks, 0, problem.where);
+}
+
+inline backward_schedule schedule_backward(const backward_problem& problem, const backward_scratch& scratch,
+                                           int tile_k) {
+    backward_schedule schedule;
+    schedule.taken = scratch.taken, schedule.plan = scratch.plan;
+    if (needs_plan(problem)) return schedule;
+    const int rows = problem.batch.size * problem.kv_heads, cols = ceil_div(problem.batch.keys.extent, tile_k);
+    const bool is_even = problem.window.right >= problem.batch.keys.extent;
+    const int last = is_even ? 1 : std::min(rows, ceil_div(3 * problem.where.sms, 2 * cols));
+    schedule.first_row_count = rows - last;
+    schedule.first_rows = grid_schedule(rows - last, cols, 1);
+    schedule.last_rows = grid_schedule(last, cols, 1, last);
+    schedule.kv_heads = divisor(problem.kv_heads);
+    return schedule;
+}
+
+template <int Dim, class T, class Variant>
+status launch_backward(const backward_problem& problem, const call_options& options, const Variant& variant) {
+    const backward_scratch scratch(problem, options.workspace);
+    KITTENS_TRY(scratch.layout.check(options, "attention_backward_workspace"));
+    if (problem.is_empty()) return write_zero_gradients<T>(problem);
+    const placement& where = problem.where;
+    const attention_batch& batch = problem.batch;
+    const query_strips& strips = scratch.strips;
+
+    using main_kernel = attention_backward_kernel<Dim, T, Variant>;
+    main_kernel kernel{{{{{problem.window, variant},
+                          schedule_backward(problem, scratch, main_kernel::tile_k),
+                          strips,
+                          divisor(problem.heads / problem.kv_heads),
+                          problem.scale,
+                          problem.deterministic,
+                          where.fills_gpu}}},
+                       {},
+                       {},
+                       {},
+                       {},
+                       {},
+                       {},
+                       {}};
+    KITTENS_TRY(make_token_map("q", kernel.q, problem.q, batch.queries));
+    KITTENS_TRY(make_token_map("dout", kernel.dout, problem.dout, batch.queries));
+    KITTENS_TRY(make_token_map("k", kernel.k, problem.k, batch.keys));
+    KITTENS_TRY(make_token_map("v", kernel.v, problem.v, batch.keys));
+    KITTENS_TRY(make_token_map("dk", kernel.dk, problem.dk, batch.keys));
+    KITTENS_TRY(make_token_map("dv", kernel.dv, problem.dv, batch.keys));
+    KITTENS_TRY(make_tensor_map("workspace", kernel.statistics, strips.statistics));
+    backward_finisher<T> finisher{{}, strips, problem.scale, where.fills_gpu};
+    KITTENS_TRY(make_token_map("dq", finisher.dq, problem.dq, batch.queries));
+
+    if (needs_plan(problem)) {
+        const attention_tiling tiling{.heads = problem.kv_heads,
+                                      .tile = main_kernel::tile_k,
+                                      .step = main_kernel::tile_q,
+                                      .by_keys = true,
+                                      .reach = problem.reach(main_kernel::tile_k)};
+        KITTENS_TRY(start_planner(make_schedule(problem, tiling, scratch.plan, where.sms, false), tiling, where));
+    }
+    const launch_options by_strips = where.of(std::min(where.sms, strips.count * problem.heads));
+    KITTENS_TRY(launch(backward_preparer<T>{strips, as_view<const T, 4>(problem.o), as_view<const T, 4>(problem.dout),
+                                            as_view<const float, 3>(problem.lse), scratch.taken, where.fills_gpu},
+                       by_strips));
+    KITTENS_TRY(launch(kernel, where.of(where.sms)));
+    KITTENS_TRY(launch(finisher, by_strips));
+    if (problem.dsinks.data == nullptr) return {};
+    return launch(sink_differentiator<>{strips.statistics, problem.sinks, problem.dsinks},
+                  where.of(std::min(where.sms, problem.heads)));
+}
+
+}  // namespace detail
+
+/// HeadDim is 64, 128, 192 or 256, and serves smaller ones too. The variant is the forward's, with a `slope` if it has
+/// a `score`. The workspace is what `attention_backward_workspace` says.
+template <int HeadDim, dtype Type = dtype::bf16, class Variant = plain_attention>
+status attention_backward(const attention_arguments& forward, const attention_gradients& gradients,
+                          const call_options& options = {}, const Variant& variant = {}) {
+    static_assert(HeadDim >= 64 && HeadDim <= 256 && HeadDim % 64 == 0 && detail::size_of(Type) == 2,
+                  "kittens: give attention_backward a HeadDim of 64, 128, 192 or 256, and bf16 or fp16");
+    detail::backward_problem problem;
+    KITTENS_TRY(detail::check_backward(forward, gradients, options, true, problem));
+    KITTENS_TRY(detail::check_suits(problem, {Type}, HeadDim, HeadDim));
+    return detail::launch_backward<HeadDim, detail::element_of<Type>>(problem, options, variant);
+}
+
+}  // namespace kittens
