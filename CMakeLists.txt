@@ -7,6 +7,7 @@ project(Kittens VERSION 0.1.0 DESCRIPTION "Tile primitives for NVIDIA Hopper" LA
 
 option(KITTENS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KITTENS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(KITTENS_BUILD_PROFILER "Build kittens-profiler" ${PROJECT_IS_TOP_LEVEL})
 option(KITTENS_WARNINGS_AS_ERRORS "Fail on a warning in the project's own source" ${PROJECT_IS_TOP_LEVEL})
 option(KITTENS_CHECKED "Bound every wait on the GPU and report barrier faults" OFF)
 
@@ -33,6 +34,9 @@ if(PROJECT_IS_TOP_LEVEL)
     add_subdirectory(kernels)
 else() # built only for a parent project that links them
     add_subdirectory(kernels EXCLUDE_FROM_ALL)
+endif()
+if(KITTENS_BUILD_PROFILER)
+    add_subdirectory(tools/profiler)
 endif()
 if(KITTENS_BUILD_TESTS)
     enable_testing()

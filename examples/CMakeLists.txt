@@ -32,6 +32,10 @@ target_compile_definitions(from_c_sim PRIVATE ON_SIMULATOR)
 kittens_add_executable(demo SOURCES demo.cu KERNELS)
 test_example(demo sim) # on the GPU it is a benchmark, which needs the GPU alone
 
+if(KITTENS_BUILD_PROFILER)
+    add_subdirectory(profiler)
+endif()
+
 # Tells scripts/demo which of the two to build.
 kittens_add_executable(find_hopper SOURCES ${PROJECT_SOURCE_DIR}/cmake/find_hopper.cu)
 

@@ -24,16 +24,21 @@ install_packages() {
     have apt-get && "${as_root[@]}" apt-get update -qq && "${as_root[@]}" apt-get install -y -qq "$@"
 }
 
-provide_googletest() {
-    [[ -d $build_dir/_deps/googletest-src ]] && return
-    "${CXX:-c++}" -E -x c++ - <<<'#include <gtest/gtest.h>' &>/dev/null && return
-    install_packages libgtest-dev || echo "kittens: GoogleTest cannot be installed, so CMake will download it"
+# provide NAME HEADER PACKAGE, where NAME is the library's to CMake's FetchContent
+provide() {
+    [[ -d $build_dir/_deps/$1-src ]] && return
+    "${CXX:-c++}" -E -x c++ - <<<"#include <$2>" &>/dev/null && return
+    install_packages "$3" || echo "kittens: $3 cannot be installed, so CMake will download $1"
 }
 
 # configure PRESET
 configure() {
     require cmake "${CUDACXX:-nvcc}"
-    [[ $1 == demo ]] || provide_googletest
+    if [[ $1 != demo ]]; then
+        provide googletest gtest/gtest.h libgtest-dev
+        provide cli11 CLI/Version.hpp libcli11-dev
+        provide nlohmann_json nlohmann/json.hpp nlohmann-json3-dev
+    fi
     if have ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
     cmake --preset "$1" -B "$build_dir" --log-level=WARNING >/dev/null
 }

@@ -1,0 +1,86 @@
+"""run and doctor, on the simulator."""
+
+import csv
+import io
+import re
+
+from programs import BUILD, FAILURE, GPU, SIM, ProgramTest
+
+
+class Verifying(ProgramTest):
+    def verifies(self, arguments):
+        rows = self.rows(SIM, "run " + arguments)
+        self.assertTrue(rows)
+        for row in rows:
+            self.assertEqual((row["version"], row["status"], row["device"]), (1, "ok", "simulator"))
+            self.assertGreater(row["compared"], 16)
+            self.assertGreater(row["us"], 0)
+        return rows
+
+    def test_gemm_kinds(self):
+        shape = "gemm --m 70 --n 136 --k 272"
+        (row, *_) = self.verifies(f"{shape} --summing block,fine,promoted,direct")
+        self.assertAlmostEqual(row["tflops"] * row["us"] * 1e6, 2 * 70 * 136 * 272, places=1)
+        self.assertAlmostEqual(row["gbps"] * row["us"] * 1e3, (70 + 136) * 272 + 2 * 70 * 136, places=1)
+        self.verifies("gemm --m 72 --n 40 --k 80 --dtype bf16 --layout nt,nn,tn,tt --d-dtype bf16,fp32")
+
+    def test_gemm_groups(self):
+        self.verifies("gemm --m 40 --n 136 --k 256 --groups 3 --grouping batch,contiguous,masked,ragged")
+
+    def test_attention(self):
+        self.verifies("attn --batch 1 --heads 2 --dim 64 --queries 90 --keys 70 --mask full,causal --dtype bf16,e4m3")
+        self.verifies("attn --batch 2 --heads 4 --kv-heads 2 --queries 1 --keys 99 --page-size 16 --kv-dtype auto,e4m3")
+
+    def test_once_reports_no_time(self):
+        (row,) = self.rows(SIM, "run gemm --once --m 8 --n 16 --k 256")
+        self.assertEqual((row["status"], row["us"], row["tflops"]), ("ok", None, None))
+        self.refuses(SIM, "run gemm --once --m 8,9", "--once takes one shape")
+        self.refuses(SIM, "run gemm --once --tile-m 64", "--once takes one configuration")
+
+
+class Failing(ProgramTest):
+    def test_a_sweep_outlives_every_kind_of_failure(self):
+        self.check_survives_faults("faulty_sim")
+
+    def test_a_refused_shape_does_not_end_the_sweep(self):
+        rows = self.rows(SIM, "run gemm --dtype bf16 --m 8 --n 16 --k 63,64", FAILURE)
+        self.assertEqual([row["status"] for row in rows], ["failed", "ok"])
+        self.assertIn("TMA needs a multiple of 16", rows[0]["note"])
+
+    def test_text_stays_text_in_csv(self):
+        (row,) = csv.DictReader(io.StringIO(self.text("faulty_sim", "run --fault 4 --format csv", FAILURE)))
+        self.assertEqual((row["version"], row["us"]), ("1", ""))
+        self.assertTrue(row["note"].startswith('\'=refused, "by name"\n'))
+
+    def test_results_are_written_as_they_arrive(self):
+        process = self.start("faulty_sim", "run --fault 0,5 --format csv")
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.kill)
+        self.assertIn("status", process.stdout.readline())
+        self.assertIn(",ok,", process.stdout.readline())
+        self.assertIsNone(process.poll())
+
+    def test_results_that_cannot_be_written(self):
+        self.refuses("faulty_sim", "run --output absent/out.csv", "--output: cannot write absent/out.csv")
+        self.text("faulty_sim", "run --output /dev/full", FAILURE)
+        self.assertIn("cannot write /dev/full", self.errors)
+
+
+class Machine(ProgramTest):
+    def test_no_gpu_gives_no_time(self):
+        self.environment["CUDA_VISIBLE_DEVICES"] = ""
+        for command in ("run", "run --once", "tune", "trace"):
+            name, *flags = command.split()
+            self.assertEqual(self.text(GPU, f"{name} gemm {' '.join(flags)}", FAILURE), "")
+            self.assertIn("no usable GPU", self.errors)
+
+    def test_doctor_gives_advice(self):
+        self.environment["CUDA_VISIBLE_DEVICES"] = ""
+        found = {row["subject"]: row for row in self.rows(GPU, "doctor", FAILURE)}
+        self.assertEqual(set(found), {"gpu", "driver", "toolkit", "nvrtc", "cache", "cublaslt", "counters"})
+        self.assertEqual((found["gpu"]["status"], found["nvrtc"]["status"]), ("problem", "ok"))
+        self.assertIn("CUDA_VISIBLE_DEVICES", found["gpu"]["finding"])
+
+    def test_uses_no_counters_and_starts_no_program(self):
+        program = (BUILD / "bin" / GPU).read_bytes()
+        self.assertIsNone(re.search(rb"libcupti|libnvperf|\0(popen|system|posix_spawnp?|exec[lv]p?e?)[\0@]", program))

@@ -1,0 +1,82 @@
+"""tune, and the file that it writes for load_tuning."""
+
+import csv
+import ctypes
+
+from programs import BUILD, FAILURE, SIM, ProgramTest
+
+GEMM = "gemm --m 8 --n 256 --k 256"
+ATTENTION = "attn --batch 1 --heads 1 --queries 16 --dim 64"
+KIND = "gemm a=e4m3 b=e4m3 d=bf16 summing=block layout=nt grouping=batch"
+LINE = f"{KIND} : groups=1 m=8 n=256 k=256 : tile_m=128 tile_n=256 stages=4 cluster=2"
+
+
+class Tuning(ProgramTest):
+    def choice(self, arguments):
+        (row,) = self.rows(SIM, "run " + arguments)
+        return {name: row[name] for name in row if name.startswith(("tile_", "stages", "cluster"))}
+
+    def test_finds_the_fastest_and_the_default_gap(self):
+        (best,) = self.rows(SIM, f"tune {GEMM} --times times.csv --save tuned.txt")
+        self.assertIn("geometric mean over 1 shape", self.errors)
+        with open(self.home / "times.csv") as file:
+            trials = list(csv.DictReader(file))
+        self.assertEqual(len(trials), len(self.rows(SIM, f"list {GEMM} --prebuilt")))
+        self.assertEqual(best["us"], min(float(trial["us"]) for trial in trials if trial["us"]))
+        self.assertAlmostEqual(best["default_gap"], best["default_us"] / best["us"] - 1)
+        self.assertTrue((self.home / "tuned.txt").read_text().startswith("kittens-tuning 1\n"))
+        self.assertLessEqual(self.choice(f"{GEMM} --tuning tuned.txt").items(), best.items())
+
+    def test_a_failure_does_not_end_the_search(self):
+        (best,) = self.rows("faulty_sim", "tune --fault 1,3,7", FAILURE)
+        self.assertIn(best["fault"], (0, 7))
+        self.assertEqual(self.errors.count("failed: "), 2)
+
+    def test_a_line_applies_to_its_shape_alone(self):
+        tuned = {"tile_m": 128, "tile_n": 256, "stages": 4, "cluster": 2}
+        self.assertNotEqual(self.choice(GEMM), tuned)
+        for text in (f"kittens-tuning 1\n{LINE}", f"\ufeff# mine\r\nkittens-tuning  1\r\n\r\n\t{LINE} # fast\r\n"):
+            (self.home / "tuned.txt").write_bytes(text.encode())
+            self.assertEqual(self.choice(f"{GEMM} --tuning tuned.txt"), tuned)
+        self.assertNotEqual(self.choice("gemm --m 9 --n 256 --k 256 --tuning tuned.txt"), tuned)
+
+    def test_attention_takes_its_line(self):
+        self.text(SIM, f"tune {ATTENTION} --tile-dim 64 --save tuned.txt")
+        key = (self.home / "tuned.txt").read_text().rsplit(":", 1)[0]
+        usual = self.choice(ATTENTION)
+        other = next(row for row in self.rows(SIM, f"list {ATTENTION} --prebuilt") if row["tile_dim"] > 64)
+        wanted = {name: other[name] for name in usual}
+        (self.home / "tuned.txt").write_text(key + ": " + " ".join(f"{name}={wanted[name]}" for name in wanted))
+        self.assertEqual(self.choice(f"{ATTENTION} --tuning tuned.txt"), wanted)
+
+    def test_the_c_interface_loads_or_names_the_fault(self):
+        library = ctypes.CDLL(str(BUILD / "libkittens_sim.so"))
+        library.kittens_last_error.restype = ctypes.c_char_p
+        path = self.home / "tuned.txt"
+
+        def load(contents):
+            path.write_bytes(contents)
+            return library.kittens_load_tuning(bytes(path)), library.kittens_last_error().decode()
+
+        good = f"kittens-tuning 1\n{LINE}\n"
+        self.assertEqual(load(good.encode()), (0, ""))
+        self.assertEqual(library.kittens_load_tuning(None), 0)
+        for contents, cause in (
+            (b"", 'this library reads "kittens-tuning 1"'),
+            (good.replace("tuning 1", "tuning 2").encode(), 'starts with "kittens-tuning 2"'),
+            (good.encode("utf-16"), "UTF-16"),
+            (good.replace("stages=4", "stages=3").encode(), "line 2, names no kernel"),
+            (good.replace("m=8", "m=-8").encode(), "line 2"),
+            (good.replace("m=8", "m=8x").encode(), "line 2"),
+            (good.replace("=batch", "=masked").encode(), "line 2"),
+            (good[:-20].encode(), "line 2"),
+        ):
+            code, message = load(contents)
+            self.assertEqual(code, 1)
+            self.assertIn(cause, message)
+        for unreadable in (self.home, self.home / "absent"):
+            self.assertEqual(library.kittens_load_tuning(bytes(unreadable)), 1)
+            self.assertIn(b"cannot read", library.kittens_last_error())
+
+    def test_a_bad_place_to_save_is_refused_at_once(self):
+        self.refuses(SIM, f"tune {GEMM} --save absent/tuned.txt", "--save: cannot write")

@@ -1,0 +1,14 @@
+// kittens-profiler: lists, times, tunes and traces the shipped kernels.
+#include <kernels/tuning/choices.cuh>
+#include <kernels/tuning/tuning.cuh>
+#include <tools/profiler/host/doctor.cuh>
+#include <tools/profiler/shipped/families.cuh>
+
+int main(int argc, char** argv) {
+    using namespace kittens::profiler::detail;
+    return main_for_program(argc, argv,
+                            {.families = {gemm_family(), attention_family()},
+                             .examine = examine_machine,
+                             .load_tuning = kittens::load_tuning,
+                             .tuning_header = kittens::detail::tuning_header});
+}
