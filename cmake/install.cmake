@@ -21,6 +21,10 @@ install(FILES cmake/kittens-config.cmake cmake/usage.cmake ${PROJECT_BINARY_DIR}
 
 kittens_install(headers kittens_headers)
 kittens_install(kernels kittens_gpu kittens_sim)
+if(KITTENS_BUILD_PROFILER)
+    kittens_install(profiler kittens_profiler_gpu kittens_profiler_sim)
+    install(TARGETS profiler_gpu profiler_sim COMPONENT profiler)
+endif()
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_SOURCE_GENERATOR TGZ)

@@ -1,6 +1,6 @@
 // A kernel of your own, y = x * x, with the profiler's commands. Try `own_kernel_gpu tune --rows 16384`.
 #include <kittens/kittens.cuh>
-#include <tools/profiler/profiler.cuh>
+#include <kittens/profiler.cuh>
 
 using namespace kittens;
 

@@ -1,6 +1,6 @@
 // A copy that goes wrong in a different way for each --fault, for the tests of what the profiler survives.
 #include <kittens/kittens.cuh>
-#include <tools/profiler/profiler.cuh>
+#include <kittens/profiler.cuh>
 
 #include <unistd.h>
 

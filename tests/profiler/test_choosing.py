@@ -2,7 +2,7 @@
 
 from programs import GPU, ProgramTest
 
-ONE = "--tile-m 128 --tile-n 256 --stages 4 --cluster 1"
+ONE = "--tile-m 128 --tile-n 256 --stages 4 --cluster 1 --split 1"
 
 
 class Listing(ProgramTest):
@@ -15,12 +15,15 @@ class Listing(ProgramTest):
         self.assertEqual(self.rows(GPU, "list gemm --prebuilt"), prebuilt)
 
     def test_the_space_ends_only_where_the_rule_does(self):
-        for arguments in ("gemm --dtype bf16 --tile-m 64 --tile-n 16", "attn --dim 64 --tile-q 64 --tile-k 16"):
+        for arguments in (
+            "gemm --dtype bf16 --tile-m 64 --tile-n 16 --split 1",
+            "attn --dim 64 --tile-q 64 --tile-k 16",
+        ):
             deepest = self.rows(GPU, f"list {arguments} --cluster 1 --invalid")[-1]
             self.assertEqual(deepest["note"], "the stages need too much shared memory")
 
     def test_says_why_a_configuration_is_invalid(self):
-        (row,) = self.rows(GPU, "list gemm --tile-m 128 --tile-n 100 --stages 4 --cluster 1 --invalid")
+        (row,) = self.rows(GPU, "list gemm --tile-m 128 --tile-n 100 --stages 4 --cluster 1 --split 1 --invalid")
         self.assertEqual(row["status"], "invalid")
         self.assertIn("tile_n must be 256, or a multiple of 16", row["note"])
 

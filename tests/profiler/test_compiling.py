@@ -4,7 +4,7 @@ import json
 
 from programs import FAILURE, GPU, ProgramTest
 
-SMALL = "list gemm --compile --dtype bf16 --tile-m 64 --tile-n 16 --stages 2 --cluster 1"
+SMALL = "list gemm --compile --dtype bf16 --tile-m 64 --tile-n 16 --stages 2 --cluster 1 --split 1"
 
 
 class Compiling(ProgramTest):
@@ -25,7 +25,7 @@ class Compiling(ProgramTest):
     def test_the_kernel_is_found_beside_assertfail(self):
         entry = self.compiled(
             "list gemm --compile --device-asserts --grouping contiguous --groups 64 --m 256 --n 2816 --k 256"
-            " --tile-m 128 --tile-n 176 --stages 4 --cluster 1"
+            " --tile-m 128 --tile-n 176 --stages 4 --cluster 1 --split 1"
         )
         _key, name, _layout, _remark, code = entry.split(b"\0", 4)
         self.assertIn(b"__assertfail", code)

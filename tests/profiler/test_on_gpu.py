@@ -20,7 +20,7 @@ class OnGpu(ProgramTest):
         self.from_nvrtc("gemm --device-asserts --grouping contiguous --groups 64 --m 256 --n 2816 --k 256")
 
     def test_fp8_gemm(self):
-        tile = "--tile-m 128 --tile-n 80 --stages 3"
+        tile = "--tile-m 128 --tile-n 80 --stages 3 --cluster 1 --split 1,2"
         self.from_nvrtc(f"gemm --m 300 --n 520 --k 1040 --summing block,fine,direct {tile}")
         self.from_nvrtc(f"gemm --m 100 --n 520 --k 512 --groups 3 --grouping masked,ragged {tile}")
 

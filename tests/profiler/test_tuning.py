@@ -8,7 +8,7 @@ from programs import BUILD, FAILURE, SIM, ProgramTest
 GEMM = "gemm --m 8 --n 256 --k 256"
 ATTENTION = "attn --batch 1 --heads 1 --queries 16 --dim 64"
 KIND = "gemm a=e4m3 b=e4m3 d=bf16 summing=block layout=nt grouping=batch"
-LINE = f"{KIND} : groups=1 m=8 n=256 k=256 : tile_m=128 tile_n=256 stages=4 cluster=2"
+LINE = f"{KIND} : groups=1 m=8 n=256 k=256 : tile_m=128 tile_n=256 stages=4 cluster=2 split=1"
 
 
 class Tuning(ProgramTest):

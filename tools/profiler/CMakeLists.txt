@@ -19,7 +19,7 @@ target_link_libraries(profiler_core PRIVATE nlohmann_json::nlohmann_json)
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
     ${PROJECT_SOURCE_DIR}/include/*.cuh ${PROJECT_SOURCE_DIR}/kernels/*.cuh shipped/layout.cuh)
-list(FILTER headers EXCLUDE REGEX "^include/kittens/(sim|host)/")
+list(FILTER headers EXCLUDE REGEX "^include/kittens/(sim|host|kernels)/")
 list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE header_files)
 add_custom_command(OUTPUT embedded_headers.cpp
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DHEADERS=${headers}" -DOUTPUT=embedded_headers.cpp
@@ -47,4 +47,5 @@ add_library(kittens::profiler_sim ALIAS kittens_profiler_sim)
 
 set_target_properties(profiler_sim PROPERTIES OUTPUT_NAME kittens-profiler-sim)
 set_target_properties(profiler_gpu PROPERTIES OUTPUT_NAME kittens-profiler)
-install(TARGETS profiler_gpu kittens_gpu COMPONENT profiler)
+set_target_properties(kittens_profiler_gpu PROPERTIES EXPORT_NAME profiler)
+set_target_properties(kittens_profiler_sim PROPERTIES EXPORT_NAME profiler_sim)

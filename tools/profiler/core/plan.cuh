@@ -1,7 +1,7 @@
 // What the commands know of an operation: its parameters and, for one shape, its arrays and configurations.
 #pragma once
 
-#include <tools/profiler/profiler.cuh>
+#include <kittens/profiler.cuh>
 
 #include <map>
 #include <optional>

@@ -29,11 +29,14 @@ Enum enum_named(const std::vector<std::string>& names, const std::string& name) 
 }
 
 settings settings_of(gemm_config config) {
-    return {
-        {"tile_m", config.tile_m}, {"tile_n", config.tile_n}, {"stages", config.stages}, {"cluster", config.cluster}};
+    return {{"tile_m", config.tile_m},
+            {"tile_n", config.tile_n},
+            {"stages", config.stages},
+            {"cluster", config.cluster},
+            {"split", config.split}};
 }
 gemm_config gemm_config_of(const settings& all) {
-    return {int(all[0].value), int(all[1].value), int(all[2].value), int(all[3].value)};
+    return {int(all[0].value), int(all[1].value), int(all[2].value), int(all[3].value), int(all[4].value)};
 }
 
 gemm_kind gemm_kind_of(plan& to) {
@@ -61,7 +64,7 @@ status start_gemm_as(const library::gemm_problem& problem, gemm_config config, c
     constexpr gemm_kind kind{Inputs, Inputs, Result, gemm_summing::direct, ATransposed};
     library::gemm_kernel<gemm_config{}, kind, no_epilogue> object{};
     KITTENS_TRY(library::fill_gemm(object, config, loaded.layout.boxes, problem));
-    return loaded.launch(object, problem.where.of(object.work.workers * config.cluster));
+    return loaded.launch(object, problem.where.of(object.work.workers * loaded.layout.cluster));
 }
 
 /// To TMA's plain loads and stores, types of one size are alike.
@@ -86,15 +89,15 @@ recipe gemm_recipe(const std::shared_ptr<gemm_data>& data, gemm_config config) {
 }
 
 /// Whether it has the most stages that fit, that leave room for the whole result, or that leave half of the SM free.
-bool is_promising(gemm_config config, gemm_kind kind) {
+bool has_promising_stages(gemm_config config, gemm_kind kind) {
     gemm_config deeper = config;
     ++deeper.stages;
-    const auto is_last = [&](auto holds) { return holds(config) && !holds(deeper); };
-    return why_invalid(deeper, kind) != nullptr ||
-           is_last([&](gemm_config one) { return library::out_cols(one, kind) == library::part_cols(one); }) ||
-           is_last([&](gemm_config one) {
-               return one.tile_m == 64 && 2 * library::ring_bytes(one, kind) <= max_shared_bytes;
-           });
+    const auto sends_whole = [&](gemm_config one) { return library::out_cols(one, kind) == library::part_cols(one); };
+    const auto takes_half = [&](gemm_config one) {
+        return one.tile_m == 64 && 2 * (library::ring_bytes(one, kind) + library::share_bytes(one)) <= max_shared_bytes;
+    };
+    return why_invalid(deeper, kind) != nullptr || (takes_half(config) && !takes_half(deeper)) ||
+           (config.split == 1 && sends_whole(config) && !sends_whole(deeper));
 }
 
 variant gemm_variant(const std::shared_ptr<gemm_data>& data, gemm_config config) {
@@ -102,7 +105,11 @@ variant gemm_variant(const std::shared_ptr<gemm_data>& data, gemm_config config)
     if (config.cluster > 1 && library::splits_rows(data->by)) {
         return {settings_of(config), "groups that divide the rows need a cluster of 1"};
     }
-    variant made{settings_of(config), "", {}, gemm_recipe(data, config), is_promising(config, data->kind)};
+    variant made{settings_of(config),
+                 "",
+                 {},
+                 gemm_recipe(data, config),
+                 data->fills(config) && has_promising_stages(config, data->kind)};
     for (const library::gemm_candidate& one : library::prebuilt_gemms()) {
         if (one.kind != data->kind || one.config != config || one.epilogue != library::epilogue_choice::none) continue;
         made.prebuilt = [data, &one](call which) { return one.start(problem_of(*data, which)); };
@@ -116,11 +123,13 @@ void describe_gemm(plan& to) {
         std::make_shared<gemm_data>(to, gemm_kind_of(to), enum_named<grouping>(grouping_names(), to.text("grouping")));
     for (const int tile_m : to.values_of("tile_m", {64, 128})) {
         for (const int tile_n : to.values_of("tile_n", range_of(16, 256, 16))) {
-            gemm_config too_deep{tile_m, tile_n, 2};
-            while (why_invalid(too_deep, data->kind) == nullptr) ++too_deep.stages;
-            for (const int stages : to.values_of("stages", range_of(2, too_deep.stages))) {
-                for (const int cluster : to.values_of("cluster", {1, 2})) {
-                    to.variants.push_back(gemm_variant(data, {tile_m, tile_n, stages, cluster}));
+            for (const int split : to.values_of("split", {1, 2, 4, 8})) {
+                gemm_config too_deep{tile_m, tile_n, 2, 1, split};
+                while (why_invalid(too_deep, data->kind) == nullptr) ++too_deep.stages;
+                for (const int stages : to.values_of("stages", range_of(2, too_deep.stages))) {
+                    for (const int cluster : to.values_of("cluster", {1, 2})) {
+                        to.variants.push_back(gemm_variant(data, {tile_m, tile_n, stages, cluster, split}));
+                    }
                 }
             }
         }
@@ -155,7 +164,7 @@ operation_family gemm_family() {
              {"layout", "Whether a and b, as [m, k] and [k, n], are transposed", "nt", {"nt", "nn", "tn", "tt"}},
              {"grouping", "How the groups lie", "batch", grouping_names()},
              {"groups", "How many", "1"}},
-            {"tile_m", "tile_n", "stages", "cluster"},
+            {"tile_m", "tile_n", "stages", "cluster", "split"},
             gemm_presets(),
             describe_gemm};
 }

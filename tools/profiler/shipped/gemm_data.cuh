@@ -59,6 +59,13 @@ public:
 
     bool is_dense() const { return by == grouping::batch && groups_ == 1; }
 
+    /// Whether each of its consumers gets rows, and a split has idle SMs to use.
+    bool fills(gemm_config config) const {
+        const int64_t tiles = groups_ * ceil_div(m_, config.tile_m) * ceil_div(n_, config.tile_n), most_sms = 132;
+        const bool has_rows = 2 * m_ > config.tile_m * config.cluster || config.tile_m * config.cluster == 64;
+        return has_rows && (config.split == 1 || (tiles < most_sms && tiles * config.split <= 2 * most_sms));
+    }
+
     gemm_arguments arguments(call which) const {
         const bool flat = shares_rows() || is_dense();
         gemm_arguments given{matrix(a_[which], kind.a_transposed, rows_, k_, flat),

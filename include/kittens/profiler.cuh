@@ -1,7 +1,7 @@
 // Gives a kernel of your own the profiler's list, run, tune and trace commands. Link kittens::profiler.
 #pragma once
 
-#include <kernels/tensor.cuh>
+#include <kittens/kernels/tensor.cuh>
 
 #include <functional>
 #include <memory>
