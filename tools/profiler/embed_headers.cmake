@@ -4,7 +4,10 @@ set(text "#include <map>\n#include <string>\nnamespace kittens::profiler::detail
 string(APPEND text "extern const std::map<std::string, std::string_view> embedded_headers = {\n")
 foreach(path IN LISTS HEADERS)
     file(READ ${ROOT}/${path} contents)
-    string(REGEX REPLACE "^include/" "" name ${path})
+    string(REGEX REPLACE "^kernels/" "kittens/kernels/" name ${path})
+    string(REGEX REPLACE "^include/" "" name ${name})
+    # To NVRTC, a header with two names would be two headers.
+    string(REPLACE "#include <kernels/" "#include <kittens/kernels/" contents "${contents}")
     string(APPEND text "{\"${name}\", R\"embedded(${contents})embedded\"},\n")
 endforeach()
 file(WRITE ${OUTPUT} "${text}};\n}\n")

@@ -1,8 +1,8 @@
 // cuBLASLt's GEMM, as a baseline.
 #pragma once
 
-#include <kernels/gemm/config.cuh>
-#include <kernels/gemm/gemm.cuh>
+#include <kittens/kernels/gemm/config.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
 #include <tools/profiler/core/plan.cuh>
 
 namespace kittens::profiler::detail {

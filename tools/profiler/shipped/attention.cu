@@ -1,6 +1,6 @@
 // Attention's parameters and configurations.
-#include <kernels/attn/cost.cuh>
-#include <kernels/tuning/choices.cuh>
+#include <kittens/kernels/attn/cost.cuh>
+#include <kittens/kernels/tuning/choices.cuh>
 #include <tools/profiler/shipped/attention_data.cuh>
 #include <tools/profiler/shipped/attention_start.cuh>
 #include <tools/profiler/shipped/families.cuh>
@@ -42,8 +42,8 @@ recipe attention_recipe(const std::shared_ptr<attention_data>& data, attention_c
     const auto start = [=](call which, const loaded_kernel& loaded) {
         return start_attention(problem_of(*data, which), data->options(which), config, loaded);
     };
-    if (kind.paged) return recipe_for("kernels/attn/paged.cuh", "paged_attention" + arguments, "", start);
-    return recipe_for("kernels/attn/forward.cuh", "attention_forward" + arguments,
+    if (kind.paged) return recipe_for("kittens/kernels/attn/paged.cuh", "paged_attention" + arguments, "", start);
+    return recipe_for("kittens/kernels/attn/forward.cuh", "attention_forward" + arguments,
                       ", kernel::q_tile, kernel::k_tile, kernel::v_tile, kernel::out_relay::tile", start);
 }
 

@@ -1,8 +1,8 @@
 // Attention's arrays for one shape, and its reference.
 #pragma once
 
-#include <kernels/attn/attention.cuh>
-#include <kernels/attn/config.cuh>
+#include <kittens/kernels/attn/attention.cuh>
+#include <kittens/kernels/attn/config.cuh>
 #include <tools/profiler/device/device.cuh>
 #include <tools/profiler/shipped/on_demand.cuh>
 

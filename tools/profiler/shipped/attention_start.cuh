@@ -1,7 +1,7 @@
 // What launch_attention does, for a configuration that is only known at run time.
 #pragma once
 
-#include <kernels/attn/launch.cuh>
+#include <kittens/kernels/attn/launch.cuh>
 #include <tools/profiler/shipped/on_demand.cuh>
 
 namespace kittens::detail {

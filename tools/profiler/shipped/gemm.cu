@@ -1,8 +1,8 @@
 // The GEMM's parameters and configurations.
-#include <kernels/gemm/check.cuh>
-#include <kernels/gemm/cost.cuh>
-#include <kernels/gemm/start.cuh>
-#include <kernels/tuning/choices.cuh>
+#include <kittens/kernels/gemm/check.cuh>
+#include <kittens/kernels/gemm/cost.cuh>
+#include <kittens/kernels/gemm/start.cuh>
+#include <kittens/kernels/tuning/choices.cuh>
 #include <tools/profiler/device/device.cuh>
 #include <tools/profiler/host/cublaslt.cuh>
 #include <tools/profiler/shipped/families.cuh>
@@ -84,7 +84,7 @@ recipe gemm_recipe(const std::shared_ptr<gemm_data>& data, gemm_config config) {
                              "}, no_epilogue>";
     const auto start = kind.d == dtype::fp32 ? start_gemm_to<dtype::fp32> : start_gemm_to<dtype::bf16>;
     return recipe_for(
-        "kernels/gemm/kernel.cuh", type, ", kernel::a_tile, kernel::b_tile, kernel::out_relay::tile",
+        "kittens/kernels/gemm/kernel.cuh", type, ", kernel::a_tile, kernel::b_tile, kernel::out_relay::tile",
         [=](call which, const loaded_kernel& loaded) { return start(problem_of(*data, which), config, loaded); });
 }
 

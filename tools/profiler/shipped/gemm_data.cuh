@@ -1,7 +1,7 @@
 // A GEMM's arrays for one shape, and its reference.
 #pragma once
 
-#include <kernels/gemm/problem.cuh>
+#include <kittens/kernels/gemm/problem.cuh>
 #include <tools/profiler/shipped/on_demand.cuh>
 
 #include <cmath>

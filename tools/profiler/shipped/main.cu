@@ -1,6 +1,6 @@
 // kittens-profiler: lists, times, tunes and traces the shipped kernels.
-#include <kernels/tuning/choices.cuh>
-#include <kernels/tuning/tuning.cuh>
+#include <kittens/kernels/tuning/choices.cuh>
+#include <kittens/kernels/tuning/tuning.cuh>
 #include <tools/profiler/host/doctor.cuh>
 #include <tools/profiler/shipped/families.cuh>
 

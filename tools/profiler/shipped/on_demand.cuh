@@ -1,7 +1,7 @@
 // Kernels that NVRTC builds. The host fills in a stand-in: an object of a type that is laid out like theirs.
 #pragma once
 
-#include <kernels/common/checks.cuh>
+#include <kittens/kernels/common/checks.cuh>
 #include <tools/profiler/core/plan.cuh>
 #include <tools/profiler/host/compiler.cuh>
 #include <tools/profiler/shipped/layout.cuh>
