@@ -14,14 +14,15 @@ LINE = f"{KIND} : groups=1 m=8 n=256 k=256 : tile_m=128 tile_n=256 stages=4 clus
 class Tuning(ProgramTest):
     def choice(self, arguments):
         (row,) = self.rows(SIM, "run " + arguments)
-        return {name: row[name] for name in row if name.startswith(("tile_", "stages", "cluster"))}
+        return {name: row[name] for name in row if name.startswith(("tile_", "stages", "cluster", "split"))}
 
     def test_finds_the_fastest_and_the_default_gap(self):
+        self.environment["KITTENS_SIM_SMS"] = "2"
         (best,) = self.rows(SIM, f"tune {GEMM} --times times.csv --save tuned.txt")
         self.assertIn("geometric mean over 1 shape", self.errors)
         with open(self.home / "times.csv") as file:
             trials = list(csv.DictReader(file))
-        self.assertEqual(len(trials), len(self.rows(SIM, f"list {GEMM} --prebuilt")))
+        self.assertEqual(len(trials), len(self.rows(SIM, f"list {GEMM} --prebuilt --split 1,2")))
         self.assertEqual(best["us"], min(float(trial["us"]) for trial in trials if trial["us"]))
         self.assertAlmostEqual(best["default_gap"], best["default_us"] / best["us"] - 1)
         self.assertTrue((self.home / "tuned.txt").read_text().startswith("kittens-tuning 1\n"))
@@ -33,7 +34,7 @@ class Tuning(ProgramTest):
         self.assertEqual(self.errors.count("failed: "), 2)
 
     def test_a_line_applies_to_its_shape_alone(self):
-        tuned = {"tile_m": 128, "tile_n": 256, "stages": 4, "cluster": 2}
+        tuned = {"tile_m": 128, "tile_n": 256, "stages": 4, "cluster": 2, "split": 1}
         self.assertNotEqual(self.choice(GEMM), tuned)
         for text in (f"kittens-tuning 1\n{LINE}", f"\ufeff# mine\r\nkittens-tuning  1\r\n\r\n\t{LINE} # fast\r\n"):
             (self.home / "tuned.txt").write_bytes(text.encode())

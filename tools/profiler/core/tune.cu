@@ -39,7 +39,7 @@ public:
         failure_ = link_.attempt("making the inputs", [&] {
             data_.emplace(described_, asked_.seed, true);
             const size_t usual = default_variant(described_);
-            std::erase(searched, usual);
+            std::erase_if(searched, [&](size_t index) { return index == usual || !fits(described_.variants[index]); });
             searched.insert(searched.begin(), usual);
         });
         if (failure_.empty()) {
@@ -51,6 +51,11 @@ public:
     }
 
 private:
+    /// A cluster may need more SMs than the device has.
+    bool fits(const variant& one) const {
+        return !described_.estimate || std::isfinite(described_.estimate(one.configuration));
+    }
+
     void try_briefly(const variant& tried, size_t total) {
         const std::string step = std::to_string(trials_.size() + 1) + " of " + std::to_string(total);
         trial& current = trials_.emplace_back(trial{&tried});
