@@ -12,6 +12,8 @@ foreach(back_end gpu sim)
     target_link_options(kittens_${back_end} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 endforeach()
 
+# The caller's copies of the headers' inline functions use the caller's runtime, which does not know these kernels.
+target_link_options(kittens_gpu PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(kittens_gpu PROPERTIES OUTPUT_NAME kittens EXPORT_NAME kernels)
 set_target_properties(kittens_sim PROPERTIES EXPORT_NAME kernels_sim)
 kittens_require_full_speed(kittens_gpu)

@@ -11,7 +11,7 @@ namespace {
 enum fault { none, wrong_value, skips_one, bad_address, refuses, hangs, does_nothing, none_again };
 
 struct copy_kernel {
-    using team = warps<1>;
+    using team = warps<16>;
     struct shared {};
 
     const float* from;
@@ -20,7 +20,7 @@ struct copy_kernel {
     float error;
 
     KITTENS_DEVICE void operator()(shared& /*memory*/) const {
-        for (int index = this_block().thread(); index < count; index += 32) to[index] = from[index] + error;
+        for (int index = this_block().thread(); index < count; index += team::threads) to[index] = from[index] + error;
     }
 };
 

@@ -33,7 +33,7 @@ class OnGpu(ProgramTest):
 
     def test_paged_attention(self):
         shape = "--queries 1 --keys 4000 --kv-heads 4 --page-size 16 --kv-dtype bf16,e4m3"
-        self.from_nvrtc(f"attn {shape} --tile-q 64 --tile-k 64 --stages 5")
+        self.from_nvrtc(f"attn {shape} --tile-dim 128 --tile-q 64 --tile-k 64 --stages 5")
 
     def test_resolves_a_few_microseconds(self):
         (row,) = self.rows(GPU, "run gemm --m 16 --n 1024 --k 512")

@@ -81,6 +81,12 @@ class Machine(ProgramTest):
         self.assertEqual((found["gpu"]["status"], found["nvrtc"]["status"]), ("problem", "ok"))
         self.assertIn("CUDA_VISIBLE_DEVICES", found["gpu"]["finding"])
 
+    def test_the_library_launches_through_its_own_runtime(self):
+        self.environment.update(LD_BIND_NOW="1", LD_DEBUG="bindings")
+        self.text(GPU, "--help")
+        self.assertRegex(self.errors, r"binding file \S*libkittens.so")
+        self.assertEqual(re.findall(r"libkittens.so \S+ to \S*kittens-profiler .*`(_ZN7kittens\w*)", self.errors), [])
+
     def test_uses_no_counters_and_starts_no_program(self):
         program = (BUILD / "bin" / GPU).read_bytes()
         self.assertIsNone(re.search(rb"libcupti|libnvperf|\0(popen|system|posix_spawnp?|exec[lv]p?e?)[\0@]", program))
