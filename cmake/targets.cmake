@@ -37,7 +37,7 @@ endfunction()
 # The settings that all of the project's own targets share.
 function(kittens_configure_target target)
     target_link_libraries(${target} PUBLIC kittens::kittens)
-    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${Kittens_SOURCE_DIR}>)
+    target_include_directories(${target} PRIVATE ${Kittens_SOURCE_DIR})
     set_target_properties(${target} PROPERTIES
         CXX_EXTENSIONS OFF
         CUDA_ARCHITECTURES OFF

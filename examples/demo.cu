@@ -1,7 +1,7 @@
 // Runs the block-scaled FP8 GEMM and attention, checks them against a reference and, on a GPU, times them.
 #include <examples/demo/device_array.cuh>
-#include <kernels/attn/attention.cuh>
-#include <kernels/gemm/gemm.cuh>
+#include <kittens/kernels/attn/attention.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
 #include <tests/reference/attention.cuh>
 #include <tests/reference/gemm.cuh>
 

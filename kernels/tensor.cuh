@@ -1,8 +1,8 @@
 // What every host call takes: tensors whose type is known at run time, and where to run.
 #pragma once
 
-#include <kernels/dtype.cuh>
 #include <kittens/host/status.cuh>
+#include <kittens/kernels/dtype.cuh>
 #include <kittens/tile/global_view.cuh>
 
 #include <driver_types.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <examples/demo/device_array.cuh>
-#include <kernels/gemm/gemm.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
 
 #include <cublasLt.h>
 

@@ -1,8 +1,8 @@
 // The consumers' side of the forward pass: O = softmax(scale * Q * K^T) * V, wherever the inputs come from.
 #pragma once
 
-#include <kernels/attn/bank.cuh>
-#include <kernels/attn/work.cuh>
+#include <kittens/kernels/attn/bank.cuh>
+#include <kittens/kernels/attn/work.cuh>
 
 namespace kittens::detail {
 
@@ -11,7 +11,7 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
     static_assert(why_invalid(Config, Kind) == nullptr,
                   "kittens: change the attention_config; why_invalid(config, kind) says how");
     using rule_set = attention_rules<Variant>;
-    static_assert(Config.cluster == 1 || !rule_set::skips, "kittens: give a variant that has `covers` a cluster of 1");
+    static_assert(Config.cluster == 1 || !rule_set::skips, "kittens: give a variant that has covers() a cluster of 1");
 
     using operand = element_of<Kind.q>;
     static constexpr bool is_fp8 = sizeof(operand) == 1, q_in_registers = holds_queries(Config, Kind);

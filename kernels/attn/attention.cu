@@ -1,8 +1,8 @@
 // The attention host call.
-#include <kernels/attn/check.cuh>
-#include <kernels/attn/cost.cuh>
-#include <kernels/attn/scratch.cuh>
-#include <kernels/tuning/choices.cuh>
+#include <kittens/kernels/attn/check.cuh>
+#include <kittens/kernels/attn/cost.cuh>
+#include <kittens/kernels/attn/scratch.cuh>
+#include <kittens/kernels/tuning/choices.cuh>
 
 namespace kittens {
 

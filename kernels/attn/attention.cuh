@@ -1,7 +1,7 @@
 // The attention host calls. Any C++20 compiler can include this; link kittens::kernels.
 #pragma once
 
-#include <kernels/tensor.cuh>
+#include <kittens/kernels/tensor.cuh>
 
 #include <optional>
 
@@ -18,7 +18,7 @@ struct attention_arguments {
     tensor v;         ///< like k, with a head dimension Dv of its own
     tensor o;         ///< like q with Dv, and bf16 if q is e4m3; 0 for a query that sees no key
     tensor lse = {};  ///< optional fp32 [B, H, Sq] or [H, total]: ln of the softmax's denominator, or -inf
-    /// The same as a window whose right is 0.
+    /// Hides the keys after a query's own, on top of what `window` hides.
     bool causal = false;
     /// Positive; 1 / sqrt(D) if not given.
     std::optional<float> scale = {};
@@ -44,7 +44,7 @@ status attention_workspace(const attention_arguments& arguments, size_t& bytes, 
 status attention(const attention_arguments& arguments, const call_options& options = {});
 
 /// Results for the same queries over different keys, with the parts along a further first axis.
-struct attention_parts {
+struct merge_attention_arguments {
     tensor o_parts;    ///< fp32, bf16 or fp16 [P, B, Sq, H, Dv] or [P, total, H, Dv]
     tensor lse_parts;  ///< fp32 [P, B, H, Sq] or [P, H, total]; a part with -inf is left out
     tensor o;          ///< fp32, bf16 or fp16: the result over all the keys
@@ -52,6 +52,6 @@ struct attention_parts {
 };
 
 /// Starts to weigh the parts by their LSE and add them up.
-status merge_attention(const attention_parts& arguments, const call_options& options = {});
+status merge_attention(const merge_attention_arguments& arguments, const call_options& options = {});
 
 }  // namespace kittens

@@ -1,7 +1,7 @@
 // The host calls of attention's backward pass. Any C++20 compiler can include this; link kittens::kernels.
 #pragma once
 
-#include <kernels/attn/attention.cuh>
+#include <kittens/kernels/attn/attention.cuh>
 
 namespace kittens {
 

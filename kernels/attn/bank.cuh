@@ -1,7 +1,7 @@
 // Keeps FP8 attention accurate over long contexts.
 #pragma once
 
-#include <kernels/attn/softmax.cuh>
+#include <kittens/kernels/attn/softmax.cuh>
 
 namespace kittens::detail {
 

@@ -1,7 +1,7 @@
 // From attention's arguments to its problem.
 #pragma once
 
-#include <kernels/attn/problem.cuh>
+#include <kittens/kernels/attn/problem.cuh>
 
 #include <cmath>
 
@@ -131,6 +131,7 @@ private:
         KITTENS_TRY(check_tokens({"k", to.kind.kv, 4, kv_axes}, given_.k, packed_k, with_data_, to.k));
         KITTENS_TRY(check_extent("k", "the head dimension", to.k.extents[3], to.q.extents[3], "as in q"));
         KITTENS_TRY(check_dim("k", to.k));
+        if (!to.kind.paged) KITTENS_TRY(check_like("k", to.k, to.q, 1, "as in q"));
         KITTENS_TRY(check_tokens({"v", to.kind.kv, 4, kv_axes}, given_.v, packed_k, with_data_, to.v));
         KITTENS_TRY(check_like("v", to.v, to.k, 3, "as in k"));
         KITTENS_TRY(check_dim("v", to.v));
@@ -191,8 +192,6 @@ private:
                         keys};
             }
             keys *= to.page_table.extents[1];
-        } else {
-            KITTENS_TRY(check_extent("k", "the batch size", to.k.extents[0], to.q.extents[0], "as in q"));
         }
         const int64_t queries = to.q.extents[2], packing = to.kind.paged && to.heads > 0 ? to.heads / to.kv_heads : 1;
         KITTENS_TRY(
@@ -224,7 +223,7 @@ private:
         KITTENS_TRY(check_side("window.right", given_.window.right, problem_.window.right));
         if (given_.causal) problem_.window.right = 0;
         if (!given_.softcap) return {};
-        problem_.scores.capping = {*given_.softcap};
+        problem_.scores.capping = soft_cap(*given_.softcap);
         return check_positive("softcap", *given_.softcap);
     }
 

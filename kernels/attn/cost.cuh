@@ -1,7 +1,7 @@
 // A model of what each attention configuration costs on a shape.
 #pragma once
 
-#include <kernels/attn/scheduling.cuh>
+#include <kittens/kernels/attn/scheduling.cuh>
 
 #include <cmath>
 

@@ -1,8 +1,8 @@
 // The forward pass over dense and packed tensors, which TMA loads and stores.
 #pragma once
 
-#include <kernels/attn/attend.cuh>
-#include <kernels/attn/transposed_values.cuh>
+#include <kittens/kernels/attn/attend.cuh>
+#include <kittens/kernels/attn/transposed_values.cuh>
 
 namespace kittens::detail {
 

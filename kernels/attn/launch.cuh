@@ -1,12 +1,12 @@
 // Attention in a configuration and variant of the caller's choice, compiled in the caller's own source.
 #pragma once
 
-#include <kernels/attn/check.cuh>
-#include <kernels/attn/forward.cuh>
-#include <kernels/attn/merge.cuh>
-#include <kernels/attn/paged.cuh>
-#include <kernels/attn/scratch.cuh>
-#include <kernels/common/fill.cuh>
+#include <kittens/kernels/attn/check.cuh>
+#include <kittens/kernels/attn/forward.cuh>
+#include <kittens/kernels/attn/merge.cuh>
+#include <kittens/kernels/attn/paged.cuh>
+#include <kittens/kernels/attn/scratch.cuh>
+#include <kittens/kernels/common/fill.cuh>
 
 namespace kittens {
 
@@ -132,8 +132,9 @@ inline status check_suits(const attention_problem& problem, attention_kind kind,
                 is_q ? "q" : "k", name_of(is_q ? problem.kind.q : problem.kind.kv), name_of(is_q ? kind.q : kind.kv)};
     }
     if (problem.changes_scores()) {
-        return {status_code::invalid_argument, "%s: it is given; a template takes it as a variant instead",
-                problem.scores.capping.cap != 0 ? "softcap" : "alibi_slopes"};
+        const bool is_cap = problem.scores.capping.cap() != 0;
+        return {status_code::invalid_argument, "%s: it is given; a template call must get it as its variant, %s",
+                is_cap ? "softcap" : "alibi_slopes", is_cap ? "soft_cap{cap}" : "alibi{slopes}"};
     }
     KITTENS_TRY(check_at_most("q", "the head dimension, in this configuration,", problem.dim, head_dim));
     return check_at_most("v", "the head dimension, in this configuration,", problem.value_dim, value_dim);
@@ -141,7 +142,17 @@ inline status check_suits(const attention_problem& problem, attention_kind kind,
 
 }  // namespace detail
 
-/// The variant acts on top of `causal` and `window`. The workspace is what `attention_workspace` says.
+/// The bytes of `options.workspace` that `attention<Config, Kind>` needs, with any variant.
+template <attention_config Config, attention_kind Kind = attention_kind{}>
+status attention_workspace(const attention_arguments& arguments, size_t& bytes, const call_options& options = {}) {
+    detail::attention_problem problem;
+    KITTENS_TRY(detail::check_attention(arguments, options, false, problem));
+    KITTENS_TRY(detail::check_suits(problem, Kind, Config.head_dim, Config.value_dim));
+    bytes = detail::attention_scratch(problem, nullptr).layout.bytes();
+    return {};
+}
+
+/// The variant acts on top of `causal` and `window`.
 template <attention_config Config, attention_kind Kind = attention_kind{}, class Variant = plain_attention>
 status attention(const attention_arguments& arguments, const call_options& options = {}, const Variant& variant = {}) {
     detail::attention_problem problem;

@@ -1,6 +1,6 @@
 // The host call that merges attention's results.
-#include <kernels/attn/check.cuh>
-#include <kernels/attn/merge.cuh>
+#include <kittens/kernels/attn/check.cuh>
+#include <kittens/kernels/attn/merge.cuh>
 
 namespace kittens {
 
@@ -34,7 +34,7 @@ status check_float(const char* name, dtype type) {
     return {status_code::invalid_argument, "%s: the type is %s; it must be fp32, bf16 or fp16", name, name_of(type)};
 }
 
-status check_parts(const attention_parts& given, given_rows& rows) {
+status check_parts(const merge_attention_arguments& given, given_rows& rows) {
     const bool packed = given.o.rank == 3;
     const int rank = packed ? 3 : 4;
     KITTENS_TRY(check_float("o_parts", given.o_parts.type));
@@ -72,7 +72,7 @@ status check_parts(const attention_parts& given, given_rows& rows) {
 }  // namespace
 }  // namespace detail
 
-status merge_attention(const attention_parts& arguments, const call_options& options) {
+status merge_attention(const merge_attention_arguments& arguments, const call_options& options) {
     detail::placement where;
     detail::given_rows rows;
     KITTENS_TRY(detail::place(options, where));

@@ -1,8 +1,8 @@
 // Merging attention's results over different keys, by their LSE.
 #pragma once
 
-#include <kernels/attn/softmax.cuh>
-#include <kernels/attn/work.cuh>
+#include <kittens/kernels/attn/softmax.cuh>
+#include <kittens/kernels/attn/work.cuh>
 
 namespace kittens::detail {
 
@@ -101,9 +101,9 @@ struct split_rows {
         return {task.parts,
                 part_lse.data + part_lse.offset({task.slot, row}),
                 part_lse.strides[0],
-                part_o.offset({task.slot, row}),
+                part_o.offset({task.slot, row, 0}),
                 part_o.strides[0],
-                o.offset({batch, head, token}),
+                o.offset({batch, head, token, 0}),
                 lse.data == nullptr ? nullptr : lse.data + lse.offset({batch, head, token})};
     }
 };

@@ -1,7 +1,7 @@
 // The forward pass over a paged cache. The producer warpgroup gathers rows with cp.async, so any page size is as fast.
 #pragma once
 
-#include <kernels/attn/attend.cuh>
+#include <kittens/kernels/attn/attend.cuh>
 
 namespace kittens::detail {
 

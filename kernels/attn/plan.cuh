@@ -1,7 +1,7 @@
 // The kernel that lists the tasks of a batch whose lengths only the device knows, longest first.
 #pragma once
 
-#include <kernels/attn/sequences.cuh>
+#include <kittens/kernels/attn/sequences.cuh>
 
 namespace kittens::detail {
 

@@ -1,11 +1,11 @@
 // An attention call whose arguments have been checked.
 #pragma once
 
-#include <kernels/attn/attention.cuh>
-#include <kernels/attn/config.cuh>
-#include <kernels/attn/rules.cuh>
-#include <kernels/attn/sequences.cuh>
-#include <kernels/common/checks.cuh>
+#include <kittens/kernels/attn/attention.cuh>
+#include <kittens/kernels/attn/config.cuh>
+#include <kittens/kernels/attn/rules.cuh>
+#include <kittens/kernels/attn/sequences.cuh>
+#include <kittens/kernels/common/checks.cuh>
 
 namespace kittens::detail {
 
@@ -28,7 +28,7 @@ struct attention_problem {
     bool is_empty() const {
         return batch.size == 0 || heads == 0 || batch.queries.extent == 0 || batch.keys.extent == 0;
     }
-    bool changes_scores() const { return scores.capping.cap != 0 || scores.bias.slopes.data != nullptr; }
+    bool changes_scores() const { return scores.capping.cap() != 0 || scores.bias.slopes.data != nullptr; }
     int64_t tokens(const token_axis& axis) const { return axis.extent * int64_t{axis.is_packed() ? 1 : batch.size}; }
     /// Whether tiles cost more from one end of a sequence to the other.
     bool is_ramp() const { return window.right < batch.keys.extent / 2 && window.left >= batch.keys.extent / 2; }
@@ -37,15 +37,6 @@ struct attention_problem {
         return static_cast<int>(clamp(int64_t{window.left} + window.right + tile, 1, INT32_MAX));
     }
 };
-
-/// The tensor with its static type; it has no data if it is not given.
-template <class T, int Rank>
-global_view<T, Rank> as_view(const tensor& from) {
-    global_view<T, Rank> view{static_cast<T*>(from.data)};
-    std::copy_n(from.extents, Rank, view.extents);
-    std::copy_n(from.strides, Rank, view.strides);
-    return view;
-}
 
 /// A map of one of the problem's tensors, as `axis.origin` addresses it.
 template <class Tile>

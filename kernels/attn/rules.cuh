@@ -1,13 +1,13 @@
 // What the kernels ask of a call's window and variant together.
 #pragma once
 
-#include <kernels/attn/variant.cuh>
+#include <kittens/kernels/attn/variant.cuh>
 
 namespace kittens::detail {
 
 /// The variant that serves whichever of `softcap` and `alibi_slopes` a call gives, so that one kernel does for all.
 struct scores_from_arguments {
-    soft_cap capping{0, 0};
+    soft_cap capping{0};
     alibi bias;
 };
 
@@ -18,9 +18,9 @@ struct attention_rules {
     static constexpr bool skips = requires { &Variant::covers; };
     static constexpr bool from_arguments = std::is_same_v<Variant, scores_from_arguments>;
     static constexpr bool rescores = from_arguments || requires { &Variant::score; };
-    static_assert(picks || !skips, "kittens: give a variant that has `covers` a `sees` too, for its partial blocks");
+    static_assert(picks || !skips, "kittens: give a variant that has covers() a sees() too, for its partial blocks");
     static_assert(bounds || picks || rescores || std::is_same_v<Variant, plain_attention>,
-                  "kittens: give the variant one of `visible`, `sees` and `score`, as a member that is not a template");
+                  "kittens: give the variant one of visible(), sees() and score(), as a member that is not a template");
 
     sliding_window window;
     Variant variant;
@@ -51,7 +51,7 @@ struct attention_rules {
     template <class Apply>
     KITTENS_DEVICE void for_each_score([[maybe_unused]] Apply&& apply) const {
         if constexpr (from_arguments) {
-            if (variant.capping.cap != 0) apply(variant.capping);
+            if (variant.capping.cap() != 0) apply(variant.capping);
             if (variant.bias.slopes.data != nullptr) apply(variant.bias);
         } else if constexpr (rescores) {
             apply(variant);

@@ -1,7 +1,7 @@
 // The order in which workers take attention's tasks.
 #pragma once
 
-#include <kernels/attn/plan.cuh>
+#include <kittens/kernels/attn/plan.cuh>
 
 namespace kittens::detail {
 

@@ -1,9 +1,9 @@
 // The host's side of attention's schedule.
 #pragma once
 
-#include <kernels/attn/problem.cuh>
-#include <kernels/attn/schedule.cuh>
-#include <kernels/common/workspace.cuh>
+#include <kittens/kernels/attn/problem.cuh>
+#include <kittens/kernels/attn/schedule.cuh>
+#include <kittens/kernels/common/workspace.cuh>
 
 namespace kittens::detail {
 

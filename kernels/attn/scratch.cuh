@@ -1,8 +1,8 @@
 // What the forward pass keeps in its workspace. It is the same for every configuration and variant.
 #pragma once
 
-#include <kernels/attn/scheduling.cuh>
-#include <kernels/attn/transposed_values.cuh>
+#include <kittens/kernels/attn/scheduling.cuh>
+#include <kittens/kernels/attn/transposed_values.cuh>
 
 namespace kittens::detail {
 

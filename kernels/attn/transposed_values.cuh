@@ -1,7 +1,7 @@
 // The pass that turns an FP8 V into the panels that the tensor cores can read: [panel, head, dim, 128 keys].
 #pragma once
 
-#include <kernels/attn/sequences.cuh>
+#include <kittens/kernels/attn/sequences.cuh>
 
 namespace kittens::detail {
 

@@ -40,16 +40,22 @@ struct sliding_window {
     }
 };
 
-struct soft_cap {
-    float cap, inverse = 1 / cap;
+/// Bounds scores to (-cap, cap).
+class soft_cap {
+public:
+    KITTENS_HOST_DEVICE constexpr explicit soft_cap(float cap) : cap_(cap), inverse_(cap == 0 ? 0 : 1 / cap) {}
+    KITTENS_HOST_DEVICE constexpr float cap() const { return cap_; }
 
     KITTENS_DEVICE float score(float value, const attention_row& /*row*/, int /*key*/) const {
-        return cap * fast::tanh(value * inverse);
+        return cap_ * fast::tanh(value * inverse_);
     }
     KITTENS_DEVICE float slope(float value, const attention_row& /*row*/, int /*key*/) const {
-        const float squashed = fast::tanh(value * inverse);
+        const float squashed = fast::tanh(value * inverse_);
         return 1 - squashed * squashed;
     }
+
+private:
+    float cap_, inverse_;
 };
 
 struct alibi {

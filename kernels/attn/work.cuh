@@ -1,9 +1,9 @@
 // Turning a forward task into the blocks of keys that it visits.
 #pragma once
 
-#include <kernels/attn/config.cuh>
-#include <kernels/attn/rules.cuh>
-#include <kernels/attn/schedule.cuh>
+#include <kittens/kernels/attn/config.cuh>
+#include <kittens/kernels/attn/rules.cuh>
+#include <kittens/kernels/attn/schedule.cuh>
 
 namespace kittens::detail {
 
@@ -124,7 +124,7 @@ private:
             const column_range before = this->rules.visible(row_of(at, row - 1));
             const column_range now = this->rules.visible(row_of(at, row));
             require(now.begin >= before.begin && now.end >= before.end, "the query", row_of(at, row).query,
-                    "no end of `visible` may fall from the one before");
+                    "no end of visible() may fall from the one before");
         }
     }
 };

@@ -1,12 +1,13 @@
 // The C interface, over the C++ host calls.
-#include <kernels/c/kittens.h>
-#include <kernels/attn/attention.cuh>
-#include <kernels/attn/backward.cuh>
-#include <kernels/gemm/gemm.cuh>
-#include <kernels/quantize/quantize.cuh>
-#include <kernels/tuning/tuning.cuh>
+#include <kittens/kernels/c/kittens.h>
 #include <kittens/base/math.cuh>
 #include <kittens/host/launch.cuh>
+#include <kittens/kernels/attn/attention.cuh>
+#include <kittens/kernels/attn/backward.cuh>
+#include <kittens/kernels/c/growth.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
+#include <kittens/kernels/quantize/quantize.cuh>
+#include <kittens/kernels/tuning/tuning.cuh>
 
 namespace kittens {
 namespace {
@@ -59,32 +60,41 @@ attention_arguments from_c(const kittens_attention_arguments& c) {
         .v_descale = from_c(c.v_descale)};
 }
 
+/// Each struct's size in its first release. These never change.
+constexpr size_t first_size(const kittens_gemm_arguments& /*c*/) { return 1192; }
+constexpr size_t first_size(const kittens_quantize_arguments& /*c*/) { return 320; }
+constexpr size_t first_size(const kittens_attention_arguments& /*c*/) { return 1416; }
+constexpr size_t first_size(const kittens_attention_backward_arguments& /*c*/) { return 536; }
+constexpr size_t first_size(const kittens_merge_attention_arguments& /*c*/) { return 408; }
+
+template <class Arguments>
+status read_struct(const char* name, const Arguments* given, Arguments& c) {
+    KITTENS_TRY(detail::read_c_struct(name, given, first_size(c), c));
+    if constexpr (requires { c.reserved; }) {
+        if (c.reserved != 0) return {status_code::invalid_argument, "reserved: it is %d; it must be 0", c.reserved};
+    }
+    return {};
+}
+
 template <class Arguments, class Call>
 int call_with(const Arguments* given, Call&& call) {
-    if (given == nullptr) return remember({status_code::invalid_argument, "arguments: the pointer is null"});
-    if (given->size != sizeof(Arguments)) {
-        return remember({status_code::invalid_argument, "size: it is %zu; it must be the struct's sizeof, %zu",
-                         given->size, sizeof(Arguments)});
-    }
-    const auto max_sms = static_cast<int>(clamp(given->max_sms, INT32_MIN, INT32_MAX));
-    call_options options{static_cast<cudaStream_t>(given->stream), max_sms};
-    if constexpr (requires { given->workspace; }) {
-        options.workspace = given->workspace, options.workspace_bytes = given->workspace_bytes;
-    }
-    return remember(call(*given, options));
+    Arguments c{};
+    if (const status read = read_struct("arguments", given, c); !read.ok()) return remember(read);
+    const auto max_sms = static_cast<int>(clamp(c.max_sms, INT32_MIN, INT32_MAX));
+    call_options options{static_cast<cudaStream_t>(c.stream), max_sms};
+    if constexpr (requires { c.workspace; })
+        options.workspace = c.workspace, options.workspace_bytes = c.workspace_bytes;
+    return remember(call(c, options));
 }
 
 template <class Call>
 int call_backward(const kittens_attention_backward_arguments* given, Call&& call) {
     return call_with(given, [&](const kittens_attention_backward_arguments& c, const call_options& options) -> status {
-        if (c.forward == nullptr) return {status_code::invalid_argument, "forward: the pointer is null"};
-        if (c.forward->size != sizeof(*c.forward)) {
-            return {status_code::invalid_argument, "forward->size: it is %zu; it must be the struct's sizeof, %zu",
-                    c.forward->size, sizeof(*c.forward)};
-        }
+        kittens_attention_arguments forward{};
+        KITTENS_TRY(read_struct("forward", c.forward, forward));
         const attention_gradients gradients{from_c(c.dout), from_c(c.dq),     from_c(c.dk),
                                             from_c(c.dv),   from_c(c.dsinks), c.deterministic != 0};
-        return call(from_c(*c.forward), gradients, options);
+        return call(from_c(forward), gradients, options);
     });
 }
 

@@ -1,7 +1,9 @@
 /* The kernels' C interface. The arguments mean what they do in the C++ calls.
  *
  * Zero an argument struct, set `size` to its sizeof, then fill it in. Later releases only add fields at the end, whose
- * zero is the earlier behaviour. Each call returns KITTENS_OK, or a code that kittens_last_error() explains. */
+ * zero is the earlier behaviour, and accept the earlier sizes: a program need not be compiled again for them.
+ *
+ * Each call returns KITTENS_OK, or a code that kittens_last_error() explains. */
 #ifndef KITTENS_C_KITTENS_H
 #define KITTENS_C_KITTENS_H
 
@@ -71,8 +73,9 @@ typedef struct {
     kittens_tensor q_descale, k_descale, v_descale;
     int32_t causal;
     int32_t has_window_left, window_left, has_window_right, window_right;
-    float scale;   /* 0 means 1 / sqrt(D) */
-    float softcap; /* 0 means none */
+    float scale;      /* 0 means 1 / sqrt(D) */
+    float softcap;    /* 0 means none */
+    int32_t reserved; /* must be 0 */
 } kittens_attention_arguments;
 
 typedef struct {

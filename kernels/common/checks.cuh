@@ -1,9 +1,9 @@
 // Argument checks that the host calls share. Each message names the argument, its value and the rule.
 #pragma once
 
-#include <kernels/tensor.cuh>
 #include <kittens/host/launch.cuh>
 #include <kittens/host/tensor_map.cuh>
+#include <kittens/kernels/tensor.cuh>
 
 #include <algorithm>
 #include <cinttypes>
@@ -31,13 +31,20 @@ inline status check_type_and_rank(const char* name, const tensor& given, dtype t
     return {status_code::invalid_argument, "%s: the rank is %d; it must be %d, %s", name, given.rank, rank, axes};
 }
 
-/// Gives the tensor its static type.
+/// The tensor with its static type; it has no data if it is not given.
 template <class T, int Rank>
-status view_as(const char* name, const tensor& from, const char* axes, global_view<T, Rank>& view) {
-    KITTENS_TRY(check_type_and_rank(name, from, dtype_of<std::remove_const_t<T>>, Rank, axes));
-    view.data = static_cast<T*>(from.data);
+global_view<T, Rank> as_view(const tensor& from) {
+    global_view<T, Rank> view{static_cast<T*>(from.data)};
     std::copy_n(from.extents, Rank, view.extents);
     std::copy_n(from.strides, Rank, view.strides);
+    return view;
+}
+
+/// `as_view`, after checking the tensor's type, rank and memory.
+template <class T, int Rank>
+status checked_view(const char* name, const tensor& from, const char* axes, global_view<T, Rank>& view) {
+    KITTENS_TRY(check_type_and_rank(name, from, dtype_of<std::remove_const_t<T>>, Rank, axes));
+    view = as_view<T, Rank>(from);
     return check_view(name, view);
 }
 

@@ -1,8 +1,8 @@
 // Sets a whole tensor to one value: the result of a sum over nothing, for which TMA has no tensor to read.
 #pragma once
 
-#include <kernels/common/checks.cuh>
 #include <kittens/base/math.cuh>
+#include <kittens/kernels/common/checks.cuh>
 
 namespace kittens::detail {
 

@@ -1,7 +1,7 @@
 // Cutting a caller's workspace into arrays.
 #pragma once
 
-#include <kernels/common/checks.cuh>
+#include <kittens/kernels/common/checks.cuh>
 
 namespace kittens::detail {
 

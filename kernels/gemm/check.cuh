@@ -1,7 +1,7 @@
 // From a GEMM's arguments to its problem.
 #pragma once
 
-#include <kernels/gemm/check_scales.cuh>
+#include <kittens/kernels/gemm/check_scales.cuh>
 
 namespace kittens::detail {
 
@@ -42,7 +42,7 @@ inline status check_table(const group_table& table, int expected_m, gemm_problem
     const int for_groups = table.by == grouping::masked ? problem.groups : problem.groups + 1;
     const int length = table.by == grouping::contiguous ? problem.m : for_groups;
     global_view<const int, 1> view;
-    KITTENS_TRY(view_as(table.name, *table.values, table.shape, view));
+    KITTENS_TRY(checked_view(table.name, *table.values, table.shape, view));
     KITTENS_TRY(check_extent(table.name, "the length", view.extents[0], length, table.shape));
     problem.table = view.data;
     return length > 1 ? check_extent(table.name, "the stride", view.strides[0], 1, "contiguous") : status{};

@@ -1,7 +1,7 @@
 // Checking a GEMM's scales, whose shapes say how it is summed.
 #pragma once
 
-#include <kernels/gemm/check_tensor.cuh>
+#include <kittens/kernels/gemm/check_tensor.cuh>
 
 namespace kittens::detail {
 

@@ -1,7 +1,7 @@
 // Checking one of a GEMM's tensors, and bringing it to rank 3.
 #pragma once
 
-#include <kernels/gemm/problem.cuh>
+#include <kittens/kernels/gemm/problem.cuh>
 
 namespace kittens::detail {
 

@@ -1,8 +1,8 @@
 // The GEMM kernel's compile-time choices, and the rule for which of them are valid.
 #pragma once
 
-#include <kernels/dtype.cuh>
 #include <kittens/base/math.cuh>
+#include <kittens/kernels/dtype.cuh>
 
 namespace kittens {
 

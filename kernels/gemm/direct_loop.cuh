@@ -1,7 +1,7 @@
 // A GEMM consumer that leaves its sums in the tensor cores for all of K.
 #pragma once
 
-#include <kernels/gemm/work.cuh>
+#include <kittens/kernels/gemm/work.cuh>
 
 namespace kittens::detail {
 

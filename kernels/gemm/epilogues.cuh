@@ -7,7 +7,7 @@
 // which become one in x. It needs tile_n = 256.
 #pragma once
 
-#include <kernels/gemm/activation.cuh>
+#include <kittens/kernels/gemm/activation.cuh>
 #include <kittens/kittens.cuh>
 
 namespace kittens {

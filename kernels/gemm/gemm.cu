@@ -1,7 +1,7 @@
 // The GEMM host call.
-#include <kernels/gemm/check.cuh>
-#include <kernels/gemm/cost.cuh>
-#include <kernels/tuning/choices.cuh>
+#include <kittens/kernels/gemm/check.cuh>
+#include <kittens/kernels/gemm/cost.cuh>
+#include <kittens/kernels/tuning/choices.cuh>
 
 namespace kittens {
 

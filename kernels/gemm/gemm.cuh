@@ -1,21 +1,21 @@
 // The GEMM host call. Any C++20 compiler can include this; link kittens::kernels.
 #pragma once
 
-#include <kernels/gemm/activation.cuh>
-#include <kernels/tensor.cuh>
+#include <kittens/kernels/gemm/activation.cuh>
+#include <kittens/kernels/tensor.cuh>
 
 namespace kittens {
 
 /// At most one of the four is given, as int32 in device memory. G is the number of groups.
 struct gemm_groups {
     /// [M]: each row's group, or -1 for padding; groups start at multiples of 128 rows. b is [G, N, K].
-    tensor m_indices;
+    tensor m_indices = {};
     /// [G]: how many of each group's rows count. a, b and d all have a leading G.
-    tensor masked_m;
+    tensor masked_m = {};
     /// [G + 1]: each group's first row, with no alignment. b is [G, N, K].
-    tensor offsets;
+    tensor offsets = {};
     /// [G + 1]: each group's first element along K, a multiple of 128 or K itself. d is [G, M, N].
-    tensor k_offsets;
+    tensor k_offsets = {};
     /// With masked_m, a hint at the usual count; 0 means M.
     int expected_m = 0;
 };

@@ -1,11 +1,11 @@
 // D = A * B^T: the kernel's storage, and the roles that bring its inputs and take its results away.
 #pragma once
 
-#include <kernels/gemm/direct_loop.cuh>
-#include <kernels/gemm/epilogues.cuh>
-#include <kernels/gemm/promoting_loop.cuh>
-#include <kernels/gemm/split_sums.cuh>
-#include <kernels/gemm/work.cuh>
+#include <kittens/kernels/gemm/direct_loop.cuh>
+#include <kittens/kernels/gemm/epilogues.cuh>
+#include <kittens/kernels/gemm/promoting_loop.cuh>
+#include <kittens/kernels/gemm/split_sums.cuh>
+#include <kittens/kernels/gemm/work.cuh>
 
 namespace kittens::detail {
 

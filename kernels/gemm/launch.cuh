@@ -1,8 +1,8 @@
 // The GEMM in a configuration, and with an epilogue, of the caller's choice, compiled in the caller's own source.
 #pragma once
 
-#include <kernels/gemm/check.cuh>
-#include <kernels/gemm/start.cuh>
+#include <kittens/kernels/gemm/check.cuh>
+#include <kittens/kernels/gemm/start.cuh>
 
 namespace kittens {
 

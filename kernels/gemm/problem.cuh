@@ -1,10 +1,10 @@
 // A GEMM call whose arguments have been checked.
 #pragma once
 
-#include <kernels/common/checks.cuh>
-#include <kernels/gemm/config.cuh>
-#include <kernels/gemm/gemm.cuh>
-#include <kernels/gemm/grouping.cuh>
+#include <kittens/kernels/common/checks.cuh>
+#include <kittens/kernels/gemm/config.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
+#include <kittens/kernels/gemm/grouping.cuh>
 
 namespace kittens::detail {
 
@@ -28,8 +28,7 @@ struct gemm_problem {
 
 template <class T>
 global_view<T, 3> typed(const tensor& from) {
-    const int64_t *extents = from.extents, *strides = from.strides;
-    return {static_cast<T*>(from.data), {extents[0], extents[1], extents[2]}, {strides[0], strides[1], strides[2]}};
+    return as_view<T, 3>(from);
 }
 
 /// Such as "e4m3 x e4m3 -> bf16, block".

@@ -4,7 +4,7 @@
 // else lies between a wait and the next product, so all other work is fenced into a product's shadow.
 #pragma once
 
-#include <kernels/gemm/work.cuh>
+#include <kittens/kernels/gemm/work.cuh>
 
 namespace kittens::detail {
 

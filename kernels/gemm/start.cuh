@@ -1,9 +1,9 @@
 // From a checked GEMM problem to a running kernel.
 #pragma once
 
-#include <kernels/common/fill.cuh>
-#include <kernels/gemm/kernel.cuh>
-#include <kernels/gemm/problem.cuh>
+#include <kittens/kernels/common/fill.cuh>
+#include <kittens/kernels/gemm/kernel.cuh>
+#include <kittens/kernels/gemm/problem.cuh>
 
 namespace kittens::detail {
 

@@ -1,8 +1,8 @@
 // The tiles of a dense, batched or grouped GEMM. Every role of a block walks the same list.
 #pragma once
 
-#include <kernels/gemm/config.cuh>
-#include <kernels/gemm/grouping.cuh>
+#include <kittens/kernels/gemm/config.cuh>
+#include <kittens/kernels/gemm/grouping.cuh>
 #include <kittens/kittens.cuh>
 
 namespace kittens::detail {

@@ -4,8 +4,8 @@
 // A tile is 128 lines, its rows or its columns. Each line has one largest magnitude, and runs of lines share a scale.
 #pragma once
 
-#include <kernels/quantize/problem.cuh>
-#include <kernels/quantize/scaling.cuh>
+#include <kittens/kernels/quantize/problem.cuh>
+#include <kittens/kernels/quantize/scaling.cuh>
 #include <kittens/kittens.cuh>
 
 namespace kittens::detail {

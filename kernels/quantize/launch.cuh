@@ -1,8 +1,8 @@
 // Lays a quantisation problem out as the kernel's tiles, lines and passes.
 #pragma once
 
-#include <kernels/common/fill.cuh>
-#include <kernels/quantize/kernel.cuh>
+#include <kittens/kernels/common/fill.cuh>
+#include <kittens/kernels/quantize/kernel.cuh>
 
 namespace kittens::detail {
 

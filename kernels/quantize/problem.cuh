@@ -1,9 +1,9 @@
 // A quantisation call whose arguments have been checked.
 #pragma once
 
-#include <kernels/common/checks.cuh>
-#include <kernels/quantize/quantize.cuh>
 #include <kittens/base/math.cuh>
+#include <kittens/kernels/common/checks.cuh>
+#include <kittens/kernels/quantize/quantize.cuh>
 
 namespace kittens::detail {
 
@@ -24,7 +24,7 @@ struct quantize_problem {
 template <class T>
 status view_as_stack(const char* name, const tensor& from, int rank, global_view<T, 3>& stack) {
     const auto view_checked = [&](auto& view) -> status {
-        KITTENS_TRY(view_as(name, from, "as in x", view));
+        KITTENS_TRY(checked_view(name, from, "as in x", view));
         return std::is_const_v<T> ? status{} : check_no_overlap(name, view);
     };
     if (rank == 3) return view_checked(stack);

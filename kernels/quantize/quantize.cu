@@ -1,5 +1,5 @@
 // The quantisation host call.
-#include <kernels/quantize/launch.cuh>
+#include <kittens/kernels/quantize/launch.cuh>
 
 namespace kittens {
 

@@ -1,7 +1,7 @@
 // The quantisation host call. Any C++20 compiler can include this; link kittens::kernels.
 #pragma once
 
-#include <kernels/tensor.cuh>
+#include <kittens/kernels/tensor.cuh>
 
 namespace kittens {
 

@@ -1,6 +1,6 @@
 // Configurations of the shipped kernels that why_invalid rejects.
-#include <kernels/attn/forward.cuh>
-#include <kernels/gemm/kernel.cuh>
+#include <kittens/kernels/attn/forward.cuh>
+#include <kittens/kernels/gemm/kernel.cuh>
 
 namespace kittens::test::configurations {
 

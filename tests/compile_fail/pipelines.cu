@@ -58,6 +58,10 @@ struct with_ring {
                 auto in = s.in.open_writer(me);
 #ifdef MISTAKE_MORE_SOURCES_THAN_SLOTS  // give push one source for each slot
                 in.push(source.at({0, 0}), source.at({64, 0}));
+#elif defined(MISTAKE_TOO_FEW_COORDINATES)  // give one coordinate for each axis
+                in.push(source.at({64}));
+#elif defined(MISTAKE_PUSH_OF_A_WHOLE_MAP)  // push takes a place in each tensor
+                in.push(source);
 #else
                 in.push(source.at({0, 0}));
 #endif

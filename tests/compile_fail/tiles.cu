@@ -35,6 +35,13 @@ struct operations {
         map(result, plus{}, result, held);
 #elif defined(MISTAKE_SUBTILE_DOES_NOT_DIVIDE)  // choose a sub-tile shape that divides the tile
         subtile<48, 32>(s.a, {0, 0});
+#elif defined(MISTAKE_COPY_OF_A_SHARED_TILE)    // shared memory cannot be copied
+        const auto copy = s.a;
+#elif defined(MISTAKE_MAP_OF_A_SHARED_TILE)     // map works on registers
+        map(held, plus{}, held, s.a);
+#elif defined(MISTAKE_FLOAT_OPERAND)            // give mma two bf16, two fp16 or two FP8 operands
+        const auto wide = convert<float>(group, held);
+        wait(mma(group, result, wide, transposed(s.b), write_mode::overwrite));
 #endif
         wait(mma(group, result, held, transposed(s.b), write_mode::overwrite));
         store(group, out, result);

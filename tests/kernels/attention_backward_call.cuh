@@ -1,7 +1,7 @@
 // A backward call's tensors on the device.
 #pragma once
 
-#include <kernels/attn/backward.cuh>
+#include <kittens/kernels/attn/backward.cuh>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/reference/attention_backward.cuh>
 

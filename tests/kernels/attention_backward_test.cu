@@ -1,4 +1,4 @@
-#include <kernels/attn/backward/launch.cuh>
+#include <kittens/kernels/attn/backward/launch.cuh>
 #include <tests/kernels/attention_backward_call.cuh>
 #include <tests/kernels/streams.cuh>
 
@@ -167,7 +167,9 @@ TEST_F(Backward, AVariantOfTheCallersOwn) {
         inputs.score = [](double x, query_place at, int64_t /*key*/) { return at.head == 1 ? x + x * x / 8 : x; };
         backward_call call(inputs, {},
                            [](double x, query_place at, int64_t /*key*/) { return at.head == 1 ? 1 + x / 4 : 1; });
-        call.starter = [](const auto&... all) { return attention_backward<64>(all..., patchwork{}); };
+        call.starter = [](const auto&... all) {
+            return attention_backward<attention_backward_config{64}>(all..., patchwork{});
+        };
         EXPECT_TRUE(both_modes_right(call));
     }
 }
@@ -194,8 +196,9 @@ TEST_F(Backward, RefusesByName) {
     EXPECT_TRUE(refuses("dv: the address is", [](in, out g) { g.dv.data = static_cast<char*>(g.dv.data) + 2; }));
     EXPECT_TRUE(refuses("dsinks: it is given alone", [&](in, out g) { g.dsinks = call.dsinks.view(); }));
     EXPECT_TRUE(call.was_refused(attention_backward(call.arguments, call.gradients), "workspace: it has 0 bytes"));
-    EXPECT_TRUE(call.was_refused(attention_backward<64>(call.arguments, call.gradients, {}, patchwork{}),
-                                 "q: the head dimension, in this configuration, is 128; the limit is 64"));
+    EXPECT_TRUE(call.was_refused(
+        attention_backward<attention_backward_config{64}>(call.arguments, call.gradients, {}, patchwork{}),
+        "q: the head dimension, in this configuration, is 128; the limit is 64"));
 }
 
 TEST_F(Backward, WorkspaceGrowsLinearlyWithTheTokens) {

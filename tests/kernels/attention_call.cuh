@@ -1,7 +1,7 @@
 // An attention call's tensors on the device.
 #pragma once
 
-#include <kernels/attn/attention.cuh>
+#include <kittens/kernels/attn/attention.cuh>
 #include <tests/kernels/call.cuh>
 #include <tests/reference/attention.cuh>
 

@@ -55,7 +55,7 @@ TEST_F(MergeAttention, LseIsOptional) {
     ASSERT_TRUE(call.runs_right());
     const host_tensor expected = call.o.download();
     call.clear_outputs();
-    attention_parts arguments = call.arguments();
+    merge_attention_arguments arguments = call.arguments();
     arguments.lse = {};
     ASSERT_TRUE(completed(merge_attention(arguments)));
     EXPECT_TRUE(call.o.download().values == expected.values);

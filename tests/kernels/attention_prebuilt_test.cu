@@ -1,6 +1,6 @@
 // Each compiled attention kernel, whether or not the cost model would pick it, on fixed and on random problems.
-#include <kernels/attn/check.cuh>
-#include <kernels/attn/prebuilt/candidate.cuh>
+#include <kittens/kernels/attn/check.cuh>
+#include <kittens/kernels/attn/prebuilt/candidate.cuh>
 #include <tests/kernels/attention_call.cuh>
 
 namespace kittens::test {

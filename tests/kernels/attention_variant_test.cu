@@ -1,5 +1,5 @@
 // A user's own scores and masks.
-#include <kernels/attn/launch.cuh>
+#include <kittens/kernels/attn/launch.cuh>
 #include <tests/kernels/attention_call.cuh>
 
 namespace kittens::test {

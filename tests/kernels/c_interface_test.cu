@@ -1,5 +1,6 @@
 // The C interface.
-#include <kernels/c/kittens.h>
+#include <kittens/kernels/c/kittens.h>
+#include <kittens/kernels/c/growth.cuh>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
 #include <tests/kernels/merge_call.cuh>
@@ -59,7 +60,8 @@ kittens_attention_arguments to_c(const attention_call& call) {
             .has_window_right = from.window.right ? 1 : 0,
             .window_right = from.window.right.value_or(-1),
             .scale = from.scale.value_or(0),
-            .softcap = from.softcap.value_or(0)};
+            .softcap = from.softcap.value_or(0),
+            .reserved = 0};
 }
 
 status from_c(int code) { return {static_cast<status_code>(code), "%s", kittens_last_error()}; }
@@ -129,10 +131,36 @@ TEST_F(CInterface, RefusesANullPointerAWrongSizeAndANegativeLimit) {
     EXPECT_TRUE(refused(from_c(kittens_attention(nullptr)), "arguments: the pointer is null"));
     kittens_gemm_arguments arguments = to_c(call);
     arguments.size = 0;
-    EXPECT_TRUE(call.was_refused(from_c(kittens_gemm(&arguments)), "size: it is 0"));
+    EXPECT_TRUE(call.was_refused(from_c(kittens_gemm(&arguments)), "arguments->size: it is 0"));
+    arguments.size = sizeof(arguments) + 8;
+    EXPECT_TRUE(call.was_refused(from_c(kittens_gemm(&arguments)), "arguments->size: it is 1200"));
+    kittens_attention_arguments unknown_field{};
+    unknown_field.size = sizeof(unknown_field), unknown_field.reserved = 1;
+    EXPECT_TRUE(refused(from_c(kittens_attention(&unknown_field)), "reserved: it is 1"));
     arguments = to_c(call);
     arguments.max_sms = -(int64_t{1} << 32);  // 0, if it were cut to an int
     EXPECT_TRUE(call.was_refused(from_c(kittens_gemm(&arguments)), "max_sms: "));
+}
+
+TEST(CStructs, ALaterReleaseTakesTodaysAndZeroesItsNewFields) {
+    struct later_arguments {
+        kittens_quantize_arguments today;
+        int64_t added[2];
+    };
+    constexpr size_t first = sizeof(kittens_quantize_arguments);
+    later_arguments given{{}, {5, 6}}, read{{}, {-1, -1}};  // to today's caller, `added` is memory past the struct
+    given.today.block_cols = 128;
+    for (const int fields : {2, 1, 0}) {
+        given.today.size = first + 8 * fields;
+        ASSERT_TRUE(succeeded(detail::read_c_struct("arguments", &given, first, read)));
+        EXPECT_EQ(read.today.block_cols, 128);
+        EXPECT_EQ(read.added[0], fields > 0 ? 5 : 0);
+        EXPECT_EQ(read.added[1], fields > 1 ? 6 : 0);
+    }
+    for (const size_t size : {first - 8, first + 4, first + 24}) {
+        given.today.size = size;
+        EXPECT_TRUE(refused(detail::read_c_struct("arguments", &given, first, read), "arguments->size: it is "));
+    }
 }
 
 TEST_F(CInterface, KeepsTheLastMessageOfEachThread) {

@@ -99,7 +99,7 @@ TEST_F(LargeOffsets, InEachTensorOfPagedAttention) {
 }
 
 TEST_F(LargeOffsets, InEachTensorOfAMerge) {
-    using all = attention_parts;
+    using all = merge_attention_arguments;
     merge_call call(normal_parts(dtype::bf16, {3, 2, 5, 2, 16}), dtype::bf16);
     for (const auto member : {&all::o_parts, &all::lse_parts, &all::o, &all::lse}) {
         check_stretched(call, merge_attention, member, 0);

@@ -1,7 +1,7 @@
 // A GEMM's tensors on the device.
 #pragma once
 
-#include <kernels/gemm/gemm.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
 #include <tests/kernels/call.cuh>
 #include <tests/reference/gemm.cuh>
 

@@ -1,6 +1,6 @@
 // Each compiled GEMM kernel, whether or not the cost model would pick it, on fixed and on random problems.
-#include <kernels/gemm/check.cuh>
-#include <kernels/gemm/prebuilt/candidate.cuh>
+#include <kittens/kernels/gemm/check.cuh>
+#include <kittens/kernels/gemm/prebuilt/candidate.cuh>
 #include <tests/kernels/gemm_variant_call.cuh>
 
 namespace kittens::test {

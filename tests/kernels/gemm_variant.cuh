@@ -1,7 +1,7 @@
 // Any member of the GEMM family, and inputs for it whose sums are exact on any hardware.
 #pragma once
 
-#include <kernels/gemm/gemm.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
 #include <tests/kernels/device_tensor.cuh>
 
 namespace kittens::test {

@@ -1,7 +1,7 @@
 // A call that merges attention's results, with its tensors on the device and its reference.
 #pragma once
 
-#include <kernels/attn/attention.cuh>
+#include <kittens/kernels/attn/attention.cuh>
 #include <tests/kernels/call.cuh>
 
 namespace kittens::test {
@@ -32,7 +32,7 @@ struct merge_call final : kernel_call {
           o(o_type, {host.o_parts.extents.begin() + 1, host.o_parts.extents.end()}, layouts.o),
           lse(dtype::fp32, {host.lse_parts.extents.begin() + 1, host.lse_parts.extents.end()}, layouts.lse) {}
 
-    attention_parts arguments() const { return {o_parts.view(), lse_parts.view(), o.view(), lse.view()}; }
+    merge_attention_arguments arguments() const { return {o_parts.view(), lse_parts.view(), o.view(), lse.view()}; }
     status start(const call_options& options) const override { return merge_attention(arguments(), options); }
     std::vector<device_tensor*> inputs() override { return {&o_parts, &lse_parts}; }
     std::vector<device_tensor*> outputs() override { return {&o, &lse}; }

@@ -1,6 +1,6 @@
 // The kernels as templates in a user's own source, and the rules for their configurations.
-#include <kernels/attn/launch.cuh>
-#include <kernels/gemm/launch.cuh>
+#include <kittens/kernels/attn/launch.cuh>
+#include <kittens/kernels/gemm/launch.cuh>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
 #include <tests/kernels/gemm_variant_call.cuh>
@@ -52,6 +52,15 @@ void check_own_attention(bool causal) {
 
 TEST_F(OwnConfiguration, AttentionWithTwoStages) { check_own_attention<two_stages, dtype::bf16>(true); }
 TEST_F(OwnConfiguration, AttentionWithThreeStagesInClusters) { check_own_attention<three_stages, dtype::fp16>(false); }
+
+TEST_F(OwnConfiguration, AttentionMeasuresItsOwnWorkspace) {
+    const attention_call call(normal_inputs({.dim = 64, .lengths = {{9, 9}, {70, 3}}}));
+    size_t own = 0, compiled = 0;
+    ASSERT_TRUE(succeeded(attention_workspace<two_stages>(call.arguments(), own)));
+    ASSERT_TRUE(succeeded(attention_workspace(call.arguments(), compiled)));
+    EXPECT_GT(own, 0u);
+    EXPECT_EQ(own, compiled);
+}
 
 TEST_F(OwnConfiguration, AttentionRefusesACallThatItWasNotCompiledFor) {
     const auto refuses = [](attention_case size, const char* text, int max_sms = 0) {

@@ -1,6 +1,6 @@
 // The quantisation call against true division on the host, bit for bit.
-#include <kernels/quantize/quantize.cuh>
-#include <kernels/quantize/scaling.cuh>
+#include <kittens/kernels/quantize/quantize.cuh>
+#include <kittens/kernels/quantize/scaling.cuh>
 #include <tests/kernels/call.cuh>
 #include <tests/kernels/streams.cuh>
 

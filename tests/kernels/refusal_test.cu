@@ -26,7 +26,7 @@ struct named_tensor {
 
 status start(const gemm_arguments& arguments) { return gemm(arguments); }
 status start(const attention_arguments& arguments) { return attention(arguments); }
-status start(const attention_parts& arguments) { return merge_attention(arguments); }
+status start(const merge_attention_arguments& arguments) { return merge_attention(arguments); }
 
 void shift(tensor& view, int bytes) { view.data = static_cast<char*>(view.data) + bytes; }
 
@@ -57,8 +57,8 @@ std::vector<named_tensor<attention_arguments>> tensors_of(const attention_call& 
     return {{"q", &all::q}, {"k", &all::k}, {"v", &all::v}, {"o", &all::o}, {"lse", &all::lse}};
 }
 
-std::vector<named_tensor<attention_parts>> tensors_of(const merge_call& /*call*/) {
-    using all = attention_parts;
+std::vector<named_tensor<merge_attention_arguments>> tensors_of(const merge_call& /*call*/) {
+    using all = merge_attention_arguments;
     return {{"o_parts", &all::o_parts}, {"lse_parts", &all::lse_parts}, {"o", &all::o}, {"lse", &all::lse}};
 }
 
@@ -185,7 +185,7 @@ TEST_F(AttentionRefuses, ShapesAndTypesThatDoNotFit) {
          {"k: the head dimension is 64; it must be 128", [](all& x) { x.k.extents[3] = 64; }},
          {"k: the number of heads is 3; it must divide", [](all& x) { x.k.extents[2] = x.v.extents[2] = 3; }},
          {"k: the number of heads is 0", [](all& x) { x.k.extents[2] = x.v.extents[2] = 0; }},
-         {"k: the batch size is 1; it must be 2", [](all& x) { x.k.extents[0] = x.v.extents[0] = 1; }},
+         {"k: the batch size is 1; it must be 2", [](all& x) { x.k.extents[0] = 1; }},
          {"k: the length is 1073741824; the limit", [](all& x) { x.k.extents[1] = x.v.extents[1] = 1 << 30; }},
          {"v: the length is 19; it must be 20", [](all& x) { x.v.extents[1] = 19; }},
          {"o: the length is 8; it must be 9", [](all& x) { x.o.extents[1] = 8; }},
@@ -324,7 +324,7 @@ TEST_F(AttentionRefuses, AWorkspaceQueryForItsShapesButNotForItsData) {
 }
 
 TEST_F(MergeRefuses, ShapesTypesAndLayoutsThatDoNotFit) {
-    using all = attention_parts;
+    using all = merge_attention_arguments;
     expect_refusals(valid_merge(),
                     {{"o_parts: the type is e4m3", [](all& x) { x.o_parts.type = dtype::e4m3; }},
                      {"o: the type is int32", [](all& x) { x.o.type = dtype::int32; }},

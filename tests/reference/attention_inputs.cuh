@@ -1,7 +1,7 @@
 // Attention problems, and seeded inputs for them.
 #pragma once
 
-#include <kernels/attn/attention.cuh>
+#include <kittens/kernels/attn/attention.cuh>
 #include <tests/reference/host_tensor.cuh>
 
 #include <algorithm>

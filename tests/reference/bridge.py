@@ -71,6 +71,7 @@ class _AttentionArguments(ctypes.Structure):
         *_integers("causal", "has_window_left", "window_left", "has_window_right", "window_right"),
         ("scale", ctypes.c_float),
         ("softcap", ctypes.c_float),
+        *_integers("reserved"),
     ]
 
 

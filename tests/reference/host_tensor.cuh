@@ -1,7 +1,7 @@
 // Tensors on the host, whose element type is known at run time.
 #pragma once
 
-#include <kernels/tensor.cuh>
+#include <kittens/kernels/tensor.cuh>
 #include <tests/support/values.cuh>
 
 #include <bit>

@@ -1,6 +1,6 @@
 // The shipped kernels on the simulator: no report and the same bits under any seed, and soon enough to be of use.
-#include <kernels/gemm/gemm.cuh>
 #include <kittens/base/math.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/sim/stopwatch.cuh>
 #include <tests/support/device_buffer.cuh>

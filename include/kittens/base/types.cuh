@@ -21,9 +21,10 @@ concept one_of = (std::is_same_v<T, Choices> || ...);
 
 template <class To, class From>
 KITTENS_HOST_DEVICE To bit_cast(const From& from) {
-    static_assert(sizeof(To) == sizeof(From));
+    constexpr size_t bytes = sizeof(To);   // NOLINT(bugprone-sizeof-expression): either may be a pointer
+    static_assert(bytes == sizeof(From));  // NOLINT(bugprone-sizeof-expression)
     To to;
-    memcpy(static_cast<void*>(&to), &from, sizeof(To));
+    memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), bytes);
     return to;
 }
 

@@ -16,7 +16,7 @@ public:
     KITTENS_DEVICE issuer(const Scope& /*scope*/) {  // NOLINT(google-explicit-constructor)
         static_assert(sizeof(Scope) == 0,
                       "kittens: this is a one-thread operation; call it inside elect(scope, [&](const issuer& me) "
-                      "{ ... }) and pass `me`");
+                      "{ ... }) and pass it me");
     }
 
 private:
@@ -27,7 +27,10 @@ private:
 /// Runs `action(issuer)` in one thread of the scope, the same one every time. It does not synchronise.
 template <detail::thread_scope Scope, class Action>
 KITTENS_DEVICE void elect(Scope scope, Action&& action) {
-    if (detail::warp_in(scope) == 0 && detail::ptx::elect()) action(detail::make::a<issuer>());
+    if (detail::warp_in(scope) == 0 && detail::ptx::elect()) {
+        const issuer me = detail::make::a<issuer>();
+        action(me);
+    }
 }
 
 }  // namespace kittens

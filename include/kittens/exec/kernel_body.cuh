@@ -35,6 +35,8 @@ namespace detail {
 struct kernel_body {
     template <class Kernel>
     static KITTENS_DEVICE void run(const Kernel& kernel) {
+        static_assert(std::is_invocable_v<const Kernel&, typename Kernel::shared&>,
+                      "kittens: give the kernel the member KITTENS_DEVICE void operator()(shared&) const");
         if constexpr (requires { &Kernel::prepare; }) {
             elect(this_block(), [&](const issuer& me) { kernel.prepare(me); });
         }

@@ -68,7 +68,7 @@ struct roles {
     static KITTENS_DEVICE void run(Produce&& produce, Consume&& consume, Helpers&&... helpers) {
         static_assert(sizeof...(Helpers) == 0 || std::is_invocable_v<Produce, const issuer&> ||
                           std::is_invocable_v<Produce, warp>,
-                      "kittens: helpers are producer warps, so make the producer take `const issuer&` or `warp`");
+                      "kittens: helpers are producer warps, so make the producer take a const issuer& or a warp");
         static_assert((warps_of<Helpers> + ... + 0) <= 3,
                       "kittens: the producer has three spare warps, and couriers take one for each consumer; use "
                       "fewer helpers or consumers");

@@ -14,6 +14,16 @@
 
 namespace kittens {
 
+namespace detail {
+
+template <class T>
+concept kernel_object = requires {
+    typename T::team;
+    typename T::shared;
+};
+
+}  // namespace detail
+
 struct launch_options {
     /// The grid, in blocks. `x` is a multiple of the team's cluster size.
     grid_index blocks;
@@ -28,6 +38,8 @@ inline status count_sms(int& sms) { return detail::driver::count_sms(sms); }
 /// Starts the kernel. An empty grid succeeds and does nothing.
 template <class Kernel>
 status launch(const Kernel& kernel, const launch_options& options = {}) {
+    static_assert(detail::kernel_object<Kernel>,
+                  "kittens: give the kernel a type named team, such as warps<4>, and a struct named shared");
     using team = typename Kernel::team;
     static_assert(sizeof(typename Kernel::shared) <= max_shared_bytes,
                   "kittens: this needs more than the 227 KiB of shared memory that a block can have; use fewer "

@@ -125,8 +125,9 @@ status fill_map(const char* name, short_tensor_map<Tile, Rank>& map, const globa
 }  // namespace detail
 
 /// Fills `map` for a view that is not empty, or says why TMA cannot use it, calling it `name`.
-template <class Tile, int Rank, class T>
-status make_tensor_map(const char* name, tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
+template <class Tile, int MapRank, int Rank, class T>
+status make_tensor_map(const char* name, tensor_map<Tile, MapRank>& map, const global_view<T, Rank>& view) {
+    static_assert(MapRank == Rank, "kittens: give the map the rank of the view, as in tensor_map<Tile, Rank>");
     return detail::fill_map(name, map, view, detail::box_shape_of<Tile>());
 }
 

@@ -27,8 +27,16 @@ KITTENS_DEVICE position operand_value(const coordinates_of<Scope>& operand, run_
     return {first.row, first.col + index};
 }
 
+template <class T>
+concept in_shared_memory = requires {
+    typename T::value_type;
+    &T::get;
+    &T::set;
+};
+
 template <class Result, class Operand>
-KITTENS_DEVICE void check_operand() {
+KITTENS_DEVICE auto check_operand() {
+    static_assert(!in_shared_memory<Operand>, "kittens: map works on registers; load the shared tile or vector first");
     if constexpr (in_registers<Operand>) {
         static_assert(std::is_same_v<typename Operand::scope, typename Result::scope>,
                       "kittens: give map operands that all belong to a warp, or all to a warpgroup");

@@ -12,17 +12,20 @@ namespace detail {
 template <class Operand>
 inline constexpr int mma_depth = 32 / sizeof(typename Operand::value_type);
 
+/// `auto` puts these errors before those that follow from them.
 template <class Result, class A, class B>
-KITTENS_DEVICE void check_product() {
+KITTENS_DEVICE auto check_product() {
     using a_type = typename A::value_type;
     using b_type = typename B::value_type;
+    static_assert(register_tile<A> || shared_matrix<A>,
+                  "kittens: mma cannot transpose an a that is in registers; store it and pass transposed(shared tile)");
     static_assert(A::cols == B::rows && Result::rows == A::rows && Result::cols == B::cols,
                   "kittens: these shapes do not multiply; mma needs result[M, N], a[M, K] and b[K, N], so pass "
                   "transposed(b) if b is stored as [N, K]");
     static_assert(std::is_same_v<typename Result::value_type, float>, "kittens: make mma's result a float tile");
     static_assert(
         (sizeof(a_type) == 1 && sizeof(b_type) == 1) || (sizeof(a_type) == 2 && std::is_same_v<a_type, b_type>),
-        "kittens: give mma two bf16, two fp16 or two FP8 operands");
+        "kittens: give mma two bf16, two fp16 or two FP8 operands; convert<bf16>(scope, tile) narrows a float one");
     static_assert(A::cols % mma_depth<A> == 0, "kittens: make mma's K a multiple of 16, or of 32 for FP8");
 }
 
@@ -72,7 +75,7 @@ KITTENS_DEVICE auto to_transposed_warp_registers(warp scope, const B& b, site wh
 }  // namespace detail
 
 /// A product that the tensor cores are still working on. Until `wait`, leave its result and its operands alone.
-template <class Result, class RegisterOperand>
+template <class Result, class RegisterOperand = void>
 struct [[nodiscard]] in_flight {
     Result* result;
     const RegisterOperand* operand;

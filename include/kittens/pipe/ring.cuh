@@ -19,6 +19,11 @@ namespace detail {
 enum class fill_by { tma, multicast, gather };
 struct one_thread {};
 
+template <class T>
+concept place_in_tensor = requires(const T& place) {
+    place.innermost_first;
+};
+
 template <class Tile, fill_by Fill>
 struct slot_kind {
     using tile = Tile;
@@ -55,6 +60,13 @@ template <size_t Index, class Storage>
 KITTENS_DEVICE auto& slot_at(Storage& storage, int stage) {
     return storage_from<Index>(storage).stages[stage];
 }
+
+struct stage_access {
+    template <size_t Index, class Stage>
+    static KITTENS_DEVICE auto& get(const Stage& stage) {
+        return stage.template get<Index>();
+    }
+};
 
 /// A place in the endless sequence of stages.
 template <int Stages>
@@ -115,14 +127,17 @@ public:
             detail::ptx::sync_warp();  // or the compiler takes the caller's loop for divergent
         }
 
+    private:
+        friend ring;
+        friend detail::stage_access;
+        KITTENS_DEVICE stage(ring* owner, int index) : ring_(owner), index_(index) {}
+
         template <size_t Index>
         KITTENS_DEVICE auto& get() const {
+            static_assert(Index < sizeof...(Slots), "kittens: the ring has no such slot; they count from 0");
             return detail::slot_at<Index>(ring_->storage_, index_);
         }
 
-    private:
-        friend ring;
-        KITTENS_DEVICE stage(ring* owner, int index) : ring_(owner), index_(index) {}
         ring* ring_;
         int index_;
     };
@@ -167,6 +182,8 @@ private:
         KITTENS_DEVICE void push(const Sources&... sources) {
             constexpr size_t slots = Gathers ? gathered_slots : sizeof...(Slots) - gathered_slots;
             static_assert(sizeof...(Sources) == slots, "kittens: give push one source for each slot");
+            static_assert(Gathers || (detail::place_in_tensor<Sources> && ...),
+                          "kittens: push takes a place in each tensor; pass map.at({coordinates})");
             detail::site where = opened_;
             (take_site(where, sources), ...);
             const detail::mbarrier landed = ring_.full(next_.stage);
@@ -236,8 +253,8 @@ public:
     template <class Producer>
     KITTENS_DEVICE writer open_writer(const Producer& /*me*/, KITTENS_CALLER) {
         static_assert(std::is_same_v<Producer, issuer>,
-                      "kittens: pushing to this ring is a one-thread operation; make the producer take `const "
-                      "issuer& me` and call open_writer(me)");
+                      "kittens: pushing to this ring is a one-thread operation; make the producer take (const "
+                      "issuer& me) and call open_writer(me)");
         return writer(*this, {}, where);
     }
 
@@ -269,7 +286,7 @@ private:
 /// The tile or vector in one of a stage's slots.
 template <size_t Index = 0, class Stage>
 KITTENS_DEVICE auto& slot(const Stage& stage) {
-    return stage.template get<Index>();
+    return detail::stage_access::get<Index>(stage);
 }
 
 }  // namespace kittens

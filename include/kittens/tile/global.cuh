@@ -70,8 +70,10 @@ struct tensor_map {
 
     /// The tile whose first element is `corner`, which must be a multiple of 16 bytes along the last axis. Elements
     /// outside the tensor read as zero and are not written.
-    KITTENS_DEVICE detail::tensor_place<Tile, Rank> at(const int (&corner)[Rank], cache_hint hint = cache_hint::normal,
+    template <int Count>
+    KITTENS_DEVICE detail::tensor_place<Tile, Rank> at(const int (&corner)[Count], cache_hint hint = cache_hint::normal,
                                                        KITTENS_CALLER) const {
+        detail::check_coordinates<Count, Rank>();
         require(corner[Rank - 1] * sizeof(typename Tile::value_type) % 16 == 0, "the corner's last coordinate",
                 corner[Rank - 1], "TMA needs a multiple of 16 bytes", where);
         detail::tensor_place<Tile, Rank> place{&descriptor, {}, hint, where};
@@ -90,7 +92,8 @@ struct short_tensor_map {
     /// What one load brings.
     int bytes;
 
-    KITTENS_DEVICE detail::tensor_place<Tile, Rank> at(const int (&corner)[Rank], cache_hint hint = cache_hint::normal,
+    template <int Count>
+    KITTENS_DEVICE detail::tensor_place<Tile, Rank> at(const int (&corner)[Count], cache_hint hint = cache_hint::normal,
                                                        KITTENS_CALLER) const {
         auto place = map.at(corner, hint, where);
         place.bytes = bytes;

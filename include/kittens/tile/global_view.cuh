@@ -5,6 +5,16 @@
 
 namespace kittens {
 
+namespace detail {
+
+/// C++ would fill a short list up with zeros.
+template <int Count, int Rank>
+KITTENS_HOST_DEVICE constexpr auto check_coordinates() {
+    static_assert(Count == Rank, "kittens: give one coordinate for each axis of the tensor, outermost first");
+}
+
+}  // namespace detail
+
 /// A strided tensor, outermost axis first. Strides count elements. Tiles lie along the last two axes.
 template <class T, int Rank>
 struct global_view {
@@ -17,14 +27,18 @@ struct global_view {
     int64_t strides[Rank] = {};
 
     /// The rest of the last two axes from `corner` on, which may lie past their ends but not before their starts.
-    KITTENS_HOST_DEVICE global_view<T, 2> at(const int64_t (&corner)[Rank]) const {
+    template <int Count>
+    KITTENS_HOST_DEVICE global_view<T, 2> at(const int64_t (&corner)[Count]) const {
         static_assert(Rank >= 2, "kittens: a view of rank 1 has no tiles; use along<0>(view, {start})");
+        detail::check_coordinates<Count, Rank>();
         return {data + offset(corner),
                 {extents[Rank - 2] - corner[Rank - 2], extents[Rank - 1] - corner[Rank - 1]},
                 {strides[Rank - 2], strides[Rank - 1]}};
     }
 
-    KITTENS_HOST_DEVICE int64_t offset(const int64_t (&index)[Rank]) const {
+    template <int Count>
+    KITTENS_HOST_DEVICE int64_t offset(const int64_t (&index)[Count]) const {
+        detail::check_coordinates<Count, Rank>();
         int64_t sum = 0;
         KITTENS_UNROLL
         for (int axis = 0; axis < Rank; ++axis) sum += index[axis] * strides[axis];
@@ -59,9 +73,9 @@ KITTENS_HOST_DEVICE global_view<T, Rank> packed_view(T* data, const int64_t (&ex
 }
 
 /// The rest of one axis from `start` on.
-template <int Axis, class T, int Rank>
-KITTENS_HOST_DEVICE global_view<T, 1> along(const global_view<T, Rank>& view,
-                                            const std::type_identity_t<int64_t[Rank]>& start) {
+template <int Axis, class T, int Rank, int Count>
+KITTENS_HOST_DEVICE global_view<T, 1> along(const global_view<T, Rank>& view, const int64_t (&start)[Count]) {
+    static_assert(Axis >= 0 && Axis < Rank, "kittens: give along an Axis from 0 to the rank less one");
     return {view.data + view.offset(start), {view.extents[Axis] - start[Axis]}, {view.strides[Axis]}};
 }
 

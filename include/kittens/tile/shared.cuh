@@ -46,6 +46,13 @@ concept shared_matrix = requires(const T& tile) {
 template <class Tile>
 using view_of = decltype(std::declval<const Tile&>().view());
 
+/// A copy would lie in the thread's own memory, which shared-memory instructions cannot reach.
+template <class Copied>
+KITTENS_DEVICE auto refuse_copy() {
+    static_assert(Copied::bytes == 0,
+                  "kittens: shared memory cannot be copied; name it by reference, as in auto& tile");
+}
+
 }  // namespace detail
 
 /// A matrix in shared memory. Its type fixes the swizzle, the alignment, the TMA box and the WGMMA descriptor.
@@ -61,6 +68,10 @@ public:
     static constexpr int rows = Rows;
     static constexpr int cols = Cols;
     static constexpr int bytes = Rows * Cols * sizeof(T);
+
+    shared_tile() = default;
+    KITTENS_DEVICE shared_tile(const shared_tile& /*other*/) { detail::refuse_copy<shared_tile>(); }
+    shared_tile& operator=(const shared_tile&) = delete;
 
     KITTENS_DEVICE detail::shared_view<T, Rows, Cols, layout, false> view() const {
         return {detail::ptx::shared_address(this)};
@@ -81,6 +92,10 @@ public:
     using value_type = T;
     static constexpr int size = Size;
     static constexpr int bytes = Size * sizeof(T);
+
+    shared_vector() = default;
+    KITTENS_DEVICE shared_vector(const shared_vector& /*other*/) { detail::refuse_copy<shared_vector>(); }
+    shared_vector& operator=(const shared_vector&) = delete;
 
     KITTENS_DEVICE T get(int index, KITTENS_CALLER) const {
         detail::check::at(where);

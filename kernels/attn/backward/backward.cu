@@ -1,5 +1,5 @@
 // The backward pass's host calls, and its kernels for BF16.
-#include <kernels/attn/backward/prebuilt.cuh>
+#include <kittens/kernels/attn/backward/prebuilt.cuh>
 
 namespace kittens {
 

@@ -1,5 +1,5 @@
 // The backward kernels for FP16.
-#include <kernels/attn/backward/prebuilt.cuh>
+#include <kittens/kernels/attn/backward/prebuilt.cuh>
 
 namespace kittens::detail {
 

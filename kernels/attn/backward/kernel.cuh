@@ -5,7 +5,7 @@
 // dK and dV stay in registers for a whole task. Each step's dQ is added to the workspace.
 #pragma once
 
-#include <kernels/attn/backward/weights.cuh>
+#include <kittens/kernels/attn/backward/weights.cuh>
 
 namespace kittens::detail {
 

@@ -1,9 +1,9 @@
 // The backward pass for a variant of the caller's own, compiled in the caller's own source.
 #pragma once
 
-#include <kernels/attn/backward/kernel.cuh>
-#include <kernels/attn/backward/passes.cuh>
-#include <kernels/attn/launch.cuh>
+#include <kittens/kernels/attn/backward/kernel.cuh>
+#include <kittens/kernels/attn/backward/passes.cuh>
+#include <kittens/kernels/attn/launch.cuh>
 
 namespace kittens {
 
@@ -88,17 +88,35 @@ status launch_backward(const backward_problem& problem, const call_options& opti
 
 }  // namespace detail
 
-/// HeadDim is 64, 128, 192 or 256, and serves smaller ones too. The variant is the forward's, with a `slope` if it has
-/// a `score`. The workspace is what `attention_backward_workspace` says.
-template <int HeadDim, dtype Type = dtype::bf16, class Variant = plain_attention>
+struct attention_backward_config {
+    /// 64, 128, 192 or 256. It also serves smaller head dimensions.
+    int head_dim = 128;
+
+    bool operator==(const attention_backward_config&) const = default;
+};
+
+/// The bytes of `options.workspace` that `attention_backward<Config, Kind>` needs, with any variant.
+template <attention_backward_config Config, attention_kind Kind = attention_kind{}>
+status attention_backward_workspace(const attention_arguments& forward, const attention_gradients& gradients,
+                                    size_t& bytes, const call_options& options = {}) {
+    detail::backward_problem problem;
+    KITTENS_TRY(detail::check_backward(forward, gradients, options, false, problem));
+    KITTENS_TRY(detail::check_suits(problem, Kind, Config.head_dim, Config.head_dim));
+    bytes = detail::backward_scratch(problem, nullptr).layout.bytes();
+    return {};
+}
+
+/// The kind and the variant are the forward's. The variant needs a `slope` if it has a `score`.
+template <attention_backward_config Config, attention_kind Kind = attention_kind{}, class Variant = plain_attention>
 status attention_backward(const attention_arguments& forward, const attention_gradients& gradients,
                           const call_options& options = {}, const Variant& variant = {}) {
-    static_assert(HeadDim >= 64 && HeadDim <= 256 && HeadDim % 64 == 0 && detail::size_of(Type) == 2,
-                  "kittens: give attention_backward a HeadDim of 64, 128, 192 or 256, and bf16 or fp16");
+    static_assert(Config.head_dim >= 64 && Config.head_dim <= 256 && Config.head_dim % 64 == 0 &&
+                      detail::size_of(Kind.q) == 2 && Kind == attention_kind{Kind.q},
+                  "kittens: give attention_backward a head_dim of 64, 128, 192 or 256, and bf16 or fp16 without pages");
     detail::backward_problem problem;
     KITTENS_TRY(detail::check_backward(forward, gradients, options, true, problem));
-    KITTENS_TRY(detail::check_suits(problem, {Type}, HeadDim, HeadDim));
-    return detail::launch_backward<HeadDim, detail::element_of<Type>>(problem, options, variant);
+    KITTENS_TRY(detail::check_suits(problem, Kind, Config.head_dim, Config.head_dim));
+    return detail::launch_backward<Config.head_dim, detail::element_of<Kind.q>>(problem, options, variant);
 }
 
 }  // namespace kittens

@@ -1,8 +1,8 @@
 // The passes before and after the main kernel, which run at the speed of memory.
 #pragma once
 
-#include <kernels/attn/backward/scratch.cuh>
-#include <kernels/attn/softmax.cuh>
+#include <kittens/kernels/attn/backward/scratch.cuh>
+#include <kittens/kernels/attn/softmax.cuh>
 
 namespace kittens::detail {
 

@@ -1,7 +1,7 @@
 // The compiled backward kernels. Each type has a source file, so that they build in parallel.
 #pragma once
 
-#include <kernels/attn/backward/launch.cuh>
+#include <kittens/kernels/attn/backward/launch.cuh>
 
 namespace kittens::detail {
 

@@ -1,8 +1,8 @@
 // A backward call whose arguments have been checked, and how they are checked.
 #pragma once
 
-#include <kernels/attn/backward.cuh>
-#include <kernels/attn/check.cuh>
+#include <kittens/kernels/attn/backward.cuh>
+#include <kittens/kernels/attn/check.cuh>
 
 namespace kittens::detail {
 

@@ -1,8 +1,8 @@
 // What the backward pass keeps in its workspace. It is the same for every configuration and variant.
 #pragma once
 
-#include <kernels/attn/backward/problem.cuh>
-#include <kernels/attn/scheduling.cuh>
+#include <kittens/kernels/attn/backward/problem.cuh>
+#include <kittens/kernels/attn/scheduling.cuh>
 
 namespace kittens::detail {
 

@@ -1,8 +1,8 @@
 // Recomputing the softmax's weights, with a row for each key and a column for each query.
 #pragma once
 
-#include <kernels/attn/backward/work.cuh>
-#include <kernels/attn/softmax.cuh>
+#include <kittens/kernels/attn/backward/work.cuh>
+#include <kittens/kernels/attn/softmax.cuh>
 
 namespace kittens::detail {
 
@@ -12,7 +12,7 @@ struct backward_weights : backward_walk<TileQ, TileK, Variant> {
     using typename walk::query_block, typename walk::rule_set;
     static_assert(
         rule_set::from_arguments || !rule_set::rescores || requires { &Variant::slope; },
-        "kittens: give a variant that has `score` its derivative, `slope`, for the backward pass");
+        "kittens: give a variant that has score() its derivative, slope(), for the backward pass");
 
     /// Returns the weights, and leaves in `scores` the weights times the derivative of the variant's `score`. The tile
     /// starts at `corner` of the step's keys and queries, and `log2_sums` at the step's first query.
@@ -54,7 +54,7 @@ private:
             // With no cap, its inverse is 0 and its slope 1, so no branch is needed.
             const global_view<const float, 2>& biases = variant.bias.slopes;
             const float bias = biases.data == nullptr ? 0 : biases.data[biases.offset({at.sequence.batch, block.head})];
-            const float uncapped = variant.capping.cap == 0 ? 1 : 0;
+            const float uncapped = variant.capping.cap() == 0 ? 1 : 0;
             const int own_key = block.first + corner.col + at.sequence.keys.length - at.sequence.queries.length;
             row_vector<Tile::cols> queries;
             col_vector<64> keys;

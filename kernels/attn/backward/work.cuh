@@ -2,7 +2,7 @@
 // them, from the last down, and in each block through the group's heads.
 #pragma once
 
-#include <kernels/attn/backward/scratch.cuh>
+#include <kittens/kernels/attn/backward/scratch.cuh>
 
 namespace kittens::detail {
 

@@ -1,7 +1,7 @@
 // The compiled attention kernels. Each source file beside this one holds a share, so that they build in parallel.
 #pragma once
 
-#include <kernels/attn/problem.cuh>
+#include <kittens/kernels/attn/problem.cuh>
 
 #include <vector>
 

@@ -1,5 +1,5 @@
 // Attention with FP8 queries, keys and values.
-#include <kernels/attn/prebuilt/instantiate.cuh>
+#include <kittens/kernels/attn/prebuilt/instantiate.cuh>
 
 void kittens::detail::add_fp8_attention(attention_candidates& all) {
     constexpr attention_kind fp8{dtype::e4m3};

@@ -1,8 +1,8 @@
 // Turning a kind and configurations into candidates.
 #pragma once
 
-#include <kernels/attn/launch.cuh>
-#include <kernels/attn/prebuilt/candidate.cuh>
+#include <kittens/kernels/attn/launch.cuh>
+#include <kittens/kernels/attn/prebuilt/candidate.cuh>
 
 namespace kittens::detail {
 
