@@ -22,9 +22,9 @@ struct given_rows {
         return {static_cast<int>(part_o.extents[0]),
                 part_lse.data + part_lse.offset({0, batch, head, token}),
                 part_lse.strides[0],
-                part_o.offset({0, batch, token, head}),
+                part_o.offset({0, batch, token, head, 0}),
                 part_o.strides[0],
-                o.offset({batch, token, head}),
+                o.offset({batch, token, head, 0}),
                 lse.data == nullptr ? nullptr : lse.data + lse.offset({batch, head, token})};
     }
 };
