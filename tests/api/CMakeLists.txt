@@ -1,0 +1,13 @@
+# Programs that every later release must still compile. Add to them, but never change what they already use. They are
+# only compiled, as other suites test what the names do.
+file(GLOB sources CONFIGURE_DEPENDS *.cu)
+enable_language(C)
+add_library(api OBJECT c_layout.c)
+kittens_add_sources(api sim ON ${sources})
+kittens_configure_target(api)
+target_compile_options(api PRIVATE -O0)
+
+find_package(Python3 COMPONENTS Interpreter)
+foreach(check names excerpts links)
+    kittens_add_python_test(api.${check} api ${CMAKE_CURRENT_SOURCE_DIR}/check_docs.py ${check})
+endforeach()

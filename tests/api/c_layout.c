@@ -1,0 +1,68 @@
+/* What programs compiled against the first release's C header rely on. */
+#include <kittens/kernels/c/kittens.h>
+
+#define HOLDS(condition) _Static_assert(condition, #condition)
+#define AT(type, field, offset) HOLDS(offsetof(type, field) == (offset))
+#define TENSOR(type, field, start, index) AT(type, field, (start) + 96 * (index))
+#define CALL(type) AT(type, size, 0); AT(type, stream, 8); AT(type, max_sms, 16)
+/* Padding at the end could hold anything, and would hide a field that was added there. */
+#define ENDS_WITH(type, field) HOLDS(offsetof(type, field) + sizeof(((type*)0)->field) == sizeof(type))
+
+HOLDS(KITTENS_OK == 0 && KITTENS_INVALID_ARGUMENT == 1 && KITTENS_NO_DEVICE == 2 && KITTENS_CUDA_ERROR == 3);
+HOLDS(KITTENS_KERNEL_FAULT == 4 && KITTENS_NONE == 0 && KITTENS_FP32 == 1 && KITTENS_BF16 == 2 && KITTENS_FP16 == 3);
+HOLDS(KITTENS_E4M3 == 4 && KITTENS_E5M2 == 5 && KITTENS_INT32 == 6);
+HOLDS(KITTENS_NO_ACTIVATION == 0 && KITTENS_GELU == 1 && KITTENS_SILU == 2 && KITTENS_SWIGLU == 3);
+
+typedef kittens_tensor tensor;
+HOLDS(sizeof(tensor) == 96);
+AT(tensor, data, 0); AT(tensor, type, 8); AT(tensor, rank, 12); AT(tensor, extents, 16); AT(tensor, strides, 56);
+
+typedef kittens_gemm_arguments gemm;
+CALL(gemm);
+TENSOR(gemm, a, 24, 0); TENSOR(gemm, b, 24, 1); TENSOR(gemm, d, 24, 2); TENSOR(gemm, a_scale, 24, 3);
+TENSOR(gemm, b_scale, 24, 4); TENSOR(gemm, d_scale, 24, 5); TENSOR(gemm, bias, 24, 6); TENSOR(gemm, residual, 24, 7);
+TENSOR(gemm, m_indices, 24, 8); TENSOR(gemm, masked_m, 24, 9); TENSOR(gemm, offsets, 24, 10);
+TENSOR(gemm, k_offsets, 24, 11);
+AT(gemm, expected_m, 1176); AT(gemm, activation, 1180); AT(gemm, fast_accum, 1184); AT(gemm, accumulate, 1188);
+ENDS_WITH(gemm, accumulate);
+
+typedef kittens_quantize_arguments quantize;
+CALL(quantize);
+TENSOR(quantize, x, 24, 0); TENSOR(quantize, q, 24, 1); TENSOR(quantize, scale, 24, 2);
+AT(quantize, block_rows, 312); AT(quantize, block_cols, 316);
+ENDS_WITH(quantize, block_cols);
+
+typedef kittens_attention_arguments forward;
+CALL(forward); AT(forward, workspace, 24); AT(forward, workspace_bytes, 32);
+TENSOR(forward, q, 40, 0); TENSOR(forward, k, 40, 1); TENSOR(forward, v, 40, 2); TENSOR(forward, o, 40, 3);
+TENSOR(forward, lse, 40, 4); TENSOR(forward, alibi_slopes, 40, 5); TENSOR(forward, sinks, 40, 6);
+TENSOR(forward, cu_seqlens_q, 40, 7); TENSOR(forward, cu_seqlens_k, 40, 8); TENSOR(forward, page_table, 40, 9);
+TENSOR(forward, seq_lens, 40, 10); TENSOR(forward, q_descale, 40, 11); TENSOR(forward, k_descale, 40, 12);
+TENSOR(forward, v_descale, 40, 13);
+AT(forward, causal, 1384); AT(forward, has_window_left, 1388); AT(forward, window_left, 1392);
+AT(forward, has_window_right, 1396); AT(forward, window_right, 1400); AT(forward, scale, 1404);
+AT(forward, softcap, 1408); AT(forward, reserved, 1412);
+ENDS_WITH(forward, reserved);
+
+typedef kittens_attention_backward_arguments backward;
+CALL(backward); AT(backward, workspace, 24); AT(backward, workspace_bytes, 32); AT(backward, forward, 40);
+TENSOR(backward, dout, 48, 0); TENSOR(backward, dq, 48, 1); TENSOR(backward, dk, 48, 2); TENSOR(backward, dv, 48, 3);
+TENSOR(backward, dsinks, 48, 4); AT(backward, deterministic, 528);
+ENDS_WITH(backward, deterministic);
+
+typedef kittens_merge_attention_arguments merge;
+CALL(merge);
+TENSOR(merge, o_parts, 24, 0); TENSOR(merge, lse_parts, 24, 1); TENSOR(merge, o, 24, 2); TENSOR(merge, lse, 24, 3);
+ENDS_WITH(merge, lse);
+
+/* A declaration that differs from the header's is an error. */
+int kittens_gemm(const gemm* arguments);
+int kittens_quantize(const quantize* arguments);
+int kittens_attention_workspace(const forward* arguments, size_t* bytes);
+int kittens_attention(const forward* arguments);
+int kittens_attention_backward_workspace(const backward* arguments, size_t* bytes);
+int kittens_attention_backward(const backward* arguments);
+int kittens_merge_attention(const merge* arguments);
+int kittens_load_tuning(const char* path);
+int kittens_synchronize(void* stream);
+const char* kittens_last_error(void);
