@@ -23,6 +23,18 @@ set(sm_90a -gencode=arch=compute_90a,code=sm_90a)
 list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE host_compiler)
 list(PREPEND host_compiler ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include)
 
+# kittens_add_python_test(<name> <label> <argument>...) runs Python in the current source directory. The test is
+# skipped where there is no Python, or if it exits with 77.
+find_package(Python3 COMPONENTS Interpreter)
+function(kittens_add_python_test name label)
+    if(Python3_FOUND)
+        add_test(NAME ${name} COMMAND Python3::Interpreter -B ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    else()
+        add_test(NAME ${name} COMMAND sh -c "echo 'skipped: there is no Python'; exit 77")
+    endif()
+    set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
 # Suites that need rules of their own.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)

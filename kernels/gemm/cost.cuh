@@ -1,7 +1,7 @@
 // A model of what a configuration costs on a shape, fitted to an H100.
 #pragma once
 
-#include <kernels/gemm/problem.cuh>
+#include <kittens/kernels/gemm/problem.cuh>
 
 #include <algorithm>
 #include <cmath>

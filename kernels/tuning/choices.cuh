@@ -1,8 +1,8 @@
 // How the host calls choose among the compiled kernels, and how a tuning file words a choice.
 #pragma once
 
-#include <kernels/attn/prebuilt/candidate.cuh>
-#include <kernels/gemm/prebuilt/candidate.cuh>
+#include <kittens/kernels/attn/prebuilt/candidate.cuh>
+#include <kittens/kernels/gemm/prebuilt/candidate.cuh>
 
 #include <optional>
 #include <string>

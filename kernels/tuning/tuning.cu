@@ -1,6 +1,6 @@
 // Tuning files. After the header, each line is "kind : shape : configuration", and # starts a comment.
-#include <kernels/tuning/choices.cuh>
-#include <kernels/tuning/tuning.cuh>
+#include <kittens/kernels/tuning/choices.cuh>
+#include <kittens/kernels/tuning/tuning.cuh>
 
 #include <atomic>
 #include <charconv>

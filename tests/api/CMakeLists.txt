@@ -7,7 +7,6 @@ kittens_add_sources(api sim ON ${sources})
 kittens_configure_target(api)
 target_compile_options(api PRIVATE -O0)
 
-find_package(Python3 COMPONENTS Interpreter)
 foreach(check names excerpts links)
-    kittens_add_python_test(api.${check} api ${CMAKE_CURRENT_SOURCE_DIR}/check_docs.py ${check})
+    kittens_add_python_test(api.${check} api check_docs.py ${check})
 endforeach()

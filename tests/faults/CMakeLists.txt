@@ -2,7 +2,6 @@
 kittens_add_executable(faults SOURCES faults_test.cu BACK_ENDS sim GTEST)
 kittens_add_executable(checked_faults SOURCES faults_test.cu DEFINITIONS KITTENS_CHECKED GTEST)
 
-find_package(Python3 COMPONENTS Interpreter)
 find_program(KITTENS_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR})
 
 add_custom_command(OUTPUT cost.cubin
@@ -12,15 +11,7 @@ add_custom_command(OUTPUT cost.cubin
     VERBATIM)
 add_custom_target(codegen_cost ALL DEPENDS cost.cubin)
 
-function(inspect_code name check binary)
-    if(Python3_FOUND)
-        add_test(NAME ${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/inspect_code.py
-            ${check} ${KITTENS_CUOBJDUMP} ${binary})
-    else()
-        add_test(NAME ${name} COMMAND sh -c "echo 'skipped: no Python'; exit 77")
-    endif()
-    set_tests_properties(${name} PROPERTIES LABELS codegen SKIP_RETURN_CODE 77)
-endfunction()
-
-inspect_code(codegen.checks_cost_nothing_when_off costs-nothing cost.cubin)
-inspect_code(codegen.checked_producer_keeps_its_register_limit keeps-register-limits $<TARGET_FILE:checked_faults_gpu>)
+kittens_add_python_test(codegen.checks_cost_nothing_when_off codegen
+    inspect_code.py costs-nothing ${KITTENS_CUOBJDUMP} ${CMAKE_CURRENT_BINARY_DIR}/cost.cubin)
+kittens_add_python_test(codegen.checked_producer_keeps_its_register_limit codegen
+    inspect_code.py keeps-register-limits ${KITTENS_CUOBJDUMP} $<TARGET_FILE:checked_faults_gpu>)

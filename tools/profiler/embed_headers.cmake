@@ -6,8 +6,6 @@ foreach(path IN LISTS HEADERS)
     file(READ ${ROOT}/${path} contents)
     string(REGEX REPLACE "^kernels/" "kittens/kernels/" name ${path})
     string(REGEX REPLACE "^include/" "" name ${name})
-    # To NVRTC, a header with two names would be two headers.
-    string(REPLACE "#include <kernels/" "#include <kittens/kernels/" contents "${contents}")
     string(APPEND text "{\"${name}\", R\"embedded(${contents})embedded\"},\n")
 endforeach()
 file(WRITE ${OUTPUT} "${text}};\n}\n")

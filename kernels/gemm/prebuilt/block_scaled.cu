@@ -1,5 +1,5 @@
 // FP8 with scales that vary along K.
-#include <kernels/gemm/prebuilt/instantiate.cuh>
+#include <kittens/kernels/gemm/prebuilt/instantiate.cuh>
 
 namespace kittens::detail {
 

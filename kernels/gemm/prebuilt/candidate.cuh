@@ -1,7 +1,7 @@
 // The compiled GEMM kernels. Each source file beside this one holds a share of them, so that they build in parallel.
 #pragma once
 
-#include <kernels/gemm/problem.cuh>
+#include <kittens/kernels/gemm/problem.cuh>
 
 #include <vector>
 

@@ -1,5 +1,5 @@
 // The kernels with an epilogue.
-#include <kernels/gemm/prebuilt/instantiate.cuh>
+#include <kittens/kernels/gemm/prebuilt/instantiate.cuh>
 
 namespace kittens::detail {
 

@@ -1,8 +1,8 @@
 // Turning a kind, a shipped epilogue and configurations into candidates.
 #pragma once
 
-#include <kernels/gemm/prebuilt/candidate.cuh>
-#include <kernels/gemm/start.cuh>
+#include <kittens/kernels/gemm/prebuilt/candidate.cuh>
+#include <kittens/kernels/gemm/start.cuh>
 
 namespace kittens::detail {
 

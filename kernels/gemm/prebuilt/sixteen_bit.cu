@@ -1,5 +1,5 @@
 // BF16 and FP16.
-#include <kernels/gemm/prebuilt/instantiate.cuh>
+#include <kittens/kernels/gemm/prebuilt/instantiate.cuh>
 
 namespace kittens::detail {
 

@@ -1,5 +1,5 @@
 // FP8 with one scale for each operand, or none.
-#include <kernels/gemm/prebuilt/instantiate.cuh>
+#include <kittens/kernels/gemm/prebuilt/instantiate.cuh>
 
 namespace kittens::detail {
 
