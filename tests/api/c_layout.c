@@ -5,7 +5,8 @@
 #define AT(type, field, offset) HOLDS(offsetof(type, field) == (offset))
 #define TENSOR(type, field, start, index) AT(type, field, (start) + 96 * (index))
 #define CALL(type) AT(type, size, 0); AT(type, stream, 8); AT(type, max_sms, 16)
-/* Padding at the end could hold anything, and would hide a field that was added there. */
+/* Padding at the end could hold anything, and would hide a field that was added there. When a struct
+ * grows, this alone moves to its new last field. */
 #define ENDS_WITH(type, field) HOLDS(offsetof(type, field) + sizeof(((type*)0)->field) == sizeof(type))
 
 HOLDS(KITTENS_OK == 0 && KITTENS_INVALID_ARGUMENT == 1 && KITTENS_NO_DEVICE == 2 && KITTENS_CUDA_ERROR == 3);
