@@ -7,6 +7,9 @@ target_compile_options(toolchain_sim PRIVATE -UNDEBUG -funsigned-char)
 add_test(NAME toolchain.header_cost COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/header-cost ${nvcc} -std=c++20 ${sm_90a})
 set_tests_properties(toolchain.header_cost PROPERTIES LABELS toolchain RUN_SERIAL ON)
 
+kittens_add_python_test(toolchain.headers toolchain
+    check_headers.py ${host_compiler} -std=c++20 -- ${nvcc} -std=c++20 ${sm_90a})
+
 foreach(origin archive git)
     add_test(NAME toolchain.from_${origin}
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/use-from-outside ${origin} ${PROJECT_BINARY_DIR} -G ${CMAKE_GENERATOR}

@@ -1,6 +1,6 @@
 """Usage: check_headers.py HOST_COMPILER_COMMAND... -- NVCC_COMMAND...
 
-Checks that each layer includes only those above it, and that every header compiles alone.
+Checks that each layer includes only those above it, and that every header parses with nothing included before it.
 """
 
 import re
@@ -11,16 +11,19 @@ from functools import cache
 from pathlib import Path
 
 LIBRARY = Path(__file__).resolve().parents[2] / "include/kittens"
-LAYERS = ["base", "ptx sim check", "trace", "exec", "tile", "sync", "ops", "pipe", "host", "kittens.cuh", "kernels"]
-DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
+LAYERS = "base ptx,sim,check trace exec tile sync ops pipe host kittens.cuh kernels profiler.cuh"
+DEPTH = {name: depth for depth, names in enumerate(LAYERS.split()) for name in names.split(",")}
 NVCC_ONLY = re.compile(r"ptx/(?!ptx\.)|host/cuda_driver|check/device_memory")
 NVRTC_ONLY = "base/nvrtc.cuh"
 # Parsing these is nearly all the cost, so a header gets the first that it includes anyway precompiled.
 PRECOMPILED = ["kittens.cuh", "exec/scope.cuh", "sim/machine.cuh", "base/types.cuh"]
+# The rest of the cost is instantiating the standard library's functions at the end of each file. A fatal error with
+# these words stops the compiler before that, and is reached only if there was no other.
+END = "the header has been parsed"
 
 
 def included_by(header: str) -> list[str]:
-    return re.findall(r"^#include <(?:kittens/|(?=kernels/))(.+)>", (LIBRARY / header).read_text(), re.MULTILINE)
+    return re.findall(r"^#include <kittens/(.+)>", (LIBRARY / header).read_text(), re.MULTILINE)
 
 
 @cache
@@ -38,6 +41,13 @@ def layer_faults(header: str) -> list[str]:
     return [f"{header} includes {name}" for name in included_by(header) if DEPTH[name.split("/")[0]] > own]
 
 
+def errors_of(command: list[str]) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode == 0 or END in result.stderr:
+        return ""
+    return result.stderr or f"exit status {result.returncode}"
+
+
 def main(host: list[str], nvcc: list[str], work: Path) -> int:
     paths = {*LIBRARY.rglob("*.cuh"), *(LIBRARY / "kernels").rglob("*.cuh"), *(LIBRARY / "kernels").rglob("*.h")}
     headers = sorted({str(path.relative_to(LIBRARY)) for path in paths} - {NVRTC_ONLY})
@@ -50,14 +60,16 @@ def main(host: list[str], nvcc: list[str], work: Path) -> int:
 
     source = work / "alone.cu"
     for header in headers:
-        source.write_text(f"#include <kittens/{header}>\n")
+        include = f"#include <kittens/{header}>\n"
         if NVCC_ONLY.match(header):
-            command = [*nvcc, "-ptx", "-o", str(work / "alone.ptx")]
+            source.write_text(include)
+            errors = errors_of([*nvcc, "-ptx", "-o", f"{source}.ptx", str(source)])
         else:
+            source.write_text(f"{include}#error {END}\n")
             usable = [f"-include{path}" for name, path in stand_ins.items() if name in reached_from(header)]
-            command = [*host, *usable[:1], "-fsyntax-only", "-x", "c++"]
-        if subprocess.run([*command, source], check=False).returncode != 0:
-            faults.append(f"{header} does not compile alone")
+            errors = errors_of([*host, *usable[:1], "-fsyntax-only", "-Wfatal-errors", "-x", "c++", str(source)])
+        if errors:
+            faults.append(f"{header} does not parse alone:\n{errors}")
     print(*faults, f"{len(headers)} headers, {len(faults)} faults", sep="\n")
     return 1 if faults else 0
 
