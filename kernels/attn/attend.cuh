@@ -156,31 +156,39 @@ private:
         return this->row_of(at, 64 * wg.index() + row);
     }
 
-    /// Sets each score to `change(score, row, key)`. Keys past the sequence's end, masked later, repeat its last.
-    template <bool TakesAnyKey = false, class Change>
+    /// Sets each score to `change(score, row, key)`. Positions past the sequence's end, masked later, repeat its last.
+    /// With ByDistance, what a functor derives from `own_key() - key` is computed once for a diagonal.
+    template <bool ByDistance, bool TakesAny = false, class Change>
     KITTENS_DEVICE void for_each_pair(warpgroup wg, score_tile& scores, const attention_work& at, int block,
                                       Change&& change) const {
-        const int first = block * tile_k, last = at.sequence.keys.length - 1;
-        const auto apply = [&](auto&& key_of) {
-            const auto changed = [&](float score, position in_tile) {
-                return change(score, my_row(wg, at, in_tile.row), key_of(first + in_tile.col));
-            };
-            map(scores, changed, scores, coordinates(wg));
+        const position corner{at.first_row + 64 * wg.index(), block * tile_k};
+        const position last{this->rows_of(at) - 1, at.sequence.keys.length - 1};
+        const auto inside = [&](float score, position in_tile, int distance) {
+            const attention_row row = this->row_at(at, corner.row + in_tile.row);
+            return change(score, row, ByDistance ? row.own_key() - distance : corner.col + in_tile.col);
         };
-        if (TakesAnyKey || first + tile_k - 1 <= last) {
-            apply([](int key) { return key; });
-        } else if (first <= last) {
-            apply([&](int key) { return key < last ? key : last; });
+        const auto at_edge = [&](float score, position in_tile) {
+            const int key = corner.col + in_tile.col;
+            return change(score, my_row(wg, at, in_tile.row), key < last.col ? key : last.col);
+        };
+        if (TakesAny || (corner.row + 63 <= last.row && corner.col + tile_k - 1 <= last.col)) {
+            const int first_distance = this->row_at(at, corner.row).own_key() - corner.col;
+            map(scores, inside, scores, coordinates(wg), diagonals(wg, first_distance));
+        } else if (corner.col <= last.col) {
+            map(scores, at_edge, scores, coordinates(wg));
         }
     }
 
     KITTENS_DEVICE void rescore(warpgroup wg, score_tile& scores, const attention_work& at, int block) const {
-        map(scores, times{}, scores, at.scale);
+        float scale = at.scale;  // the first pass applies it, in the same instruction if it can
+        bool is_scaled = false;
         this->rules.for_each_score([&](const auto& functor) {
-            for_each_pair<rule_set::from_arguments>(
+            for_each_pair<!Kind.paged, rule_set::from_arguments>(
                 wg, scores, at, block,
-                [&](float score, const attention_row& row, int key) { return functor.score(score, row, key); });
+                [&](float score, const attention_row& row, int key) { return functor.score(score * scale, row, key); });
+            scale = 1, is_scaled = true;
         });
+        if (!is_scaled) map(scores, times{}, scores, scale);
     }
 
     KITTENS_DEVICE void hide(warpgroup wg, score_tile& scores, const attention_work& at, int block,
@@ -201,7 +209,7 @@ private:
         }
         if constexpr (rule_set::picks) {
             if (this->covers(at, block) == coverage::full) return;
-            for_each_pair(wg, scores, at, block, [&](float score, const attention_row& row, int key) {
+            for_each_pair<false>(wg, scores, at, block, [&](float score, const attention_row& row, int key) {
                 return this->rules.variant.sees(row, key) ? score : -infinity;
             });
         }

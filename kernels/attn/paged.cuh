@@ -53,7 +53,7 @@ private:
     KITTENS_DEVICE T* row_in(const global_view<T, Rank>& tensor, const attention_work& at, int row) const {
         if (at.first_row + row >= this->rows_of(at)) return nullptr;
         const attention_row of = this->row_of(at, row);
-        return tensor.data + tensor.offset({of.batch, of.head, at.sequence.queries.start + of.query});
+        return tensor.data + tensor.template offset<Rank>({of.batch, of.head, at.sequence.queries.start + of.query});
     }
 
     /// Keys that no row sees become zeros, so their slots and pages may hold anything.
@@ -65,7 +65,7 @@ private:
             if (key < at.seen.begin || key >= at.seen.end) return nullptr;
             const int page = page_table.data[page_table.offset({at.sequence.batch, key >> page_shift})];
             require(page >= 0 && page < cache.extents[0], "page_table", page, "it must name one of k's pages");
-            return cache.data + cache.offset({page, at.kv_head, key & ((1 << page_shift) - 1)});
+            return cache.data + cache.offset({page, at.kv_head, key & ((1 << page_shift) - 1), 0});
         };
         load_rows_async(wg, tile, source, static_cast<int>(cache.extents[3]));
     }
@@ -130,9 +130,9 @@ private:
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {
         this->attend(wg, memory, nullptr, [&](const attention_work& at, const auto& output, col_vector<64> row_lse) {
             const int first = 64 * wg.index(), dim = static_cast<int>(results.o.extents[3]);
-            const auto in_slot = [&](const auto& parts, int row) {
+            const auto in_slot = [&]<int Rank>(const global_view<float, Rank>& parts, int row) {
                 const bool exists = at.first_row + first + row < this->rows_of(at);
-                return exists ? parts.data + parts.offset({at.slot, first + row}) : nullptr;
+                return exists ? parts.data + parts.template offset<Rank>({at.slot, first + row}) : nullptr;
             };
             if (at.slot >= 0) {
                 store_rows(

@@ -42,12 +42,17 @@ template <attention_config Config, attention_kind Kind, class Variant>
 struct attention_walk : attention_job<Variant> {
     static constexpr int tile_k = Config.tile_k;
 
-    /// Rows past the sequence's end repeat its last, so that variants are never asked about them.
-    KITTENS_DEVICE attention_row row_of(const attention_work& at, int row) const {
+    /// `index` counts from the sequence's first row.
+    KITTENS_DEVICE attention_row row_at(const attention_work& at, int index) const {
         const attention_sequence& of = at.sequence;
-        const int last = rows_of(at) - 1, index = at.first_row + row < last ? at.first_row + row : last;
         const int query = Kind.paged ? index / this->packed_heads : index;
         return {of.batch, at.head + index - query * heads_packed(), query, of.queries.length, of.keys.length};
+    }
+
+    /// A tile's rows past the sequence's end repeat its last, so that variants are never asked about them.
+    KITTENS_DEVICE attention_row row_of(const attention_work& at, int row) const {
+        const int last = rows_of(at) - 1;
+        return row_at(at, at.first_row + row < last ? at.first_row + row : last);
     }
 
     KITTENS_DEVICE int rows_of(const attention_work& at) const { return at.sequence.queries.length * heads_packed(); }

@@ -41,7 +41,7 @@ TEST_F(Map, BroadcastsVectorsAndScalarsAcrossTypes) {
     check_broadcast<reg_tile<bf16, 32, 16, warp>>();
 }
 
-/// Adds 1000 * row + col in place, once from the tile's coordinates and once from the vectors'.
+/// Adds 1000 * row + col, once from the tile's coordinates and once from the vectors', and 100 times the diagonal.
 struct add_coordinates {
     template <class Scope, class Tile>
     KITTENS_DEVICE Tile operator()(Scope scope, Tile tile) const {
@@ -49,12 +49,12 @@ struct add_coordinates {
         row_vector<Tile::cols, Scope> cols;
         const auto row_of = [](position at) { return static_cast<float>(at.row); };
         const auto col_of = [](position at) { return static_cast<float>(at.col); };
-        const auto add = [](float x, position at, float row, float col) {
-            return x + static_cast<float>(1000 * at.row + at.col) + 1000 * row + col;
+        const auto add = [](float x, position at, int diagonal, float row, float col) {
+            return x + static_cast<float>(1000 * at.row + at.col + 100 * diagonal) + 1000 * row + col;
         };
         map(rows, row_of, coordinates(scope));
         map(cols, col_of, coordinates(scope));
-        map(tile, add, tile, coordinates(scope), rows, cols);
+        map(tile, add, tile, coordinates(scope), diagonals(scope, -5), rows, cols);
         return tile;
     }
 };
@@ -63,7 +63,8 @@ template <class Tile>
 void check_coordinates() {
     TRACE_INSTANCE();
     const matrix x = integer_matrix(Tile::rows, Tile::cols, 4);
-    const matrix expected = tabulate(x.rows, x.cols, [&](int i, int j) { return x(i, j) + 2.0 * (1000 * i + j); });
+    const matrix expected =
+        tabulate(x.rows, x.cols, [&](int i, int j) { return x(i, j) + 2.0 * (1000 * i + j) + 100 * (i - j - 5); });
     EXPECT_TRUE(same(in_registers<Tile>(x, add_coordinates{}), expected));
 }
 

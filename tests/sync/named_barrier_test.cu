@@ -5,27 +5,26 @@ namespace {
 
 using NamedBarrier = device_test;
 
-/// Warp 0 feeds the second warpgroup, while warps 1 to 3 take no part.
+/// Warp 0 feeds the second warpgroup, while warps 1 to 3 take no part. The values go through global memory,
+/// because racecheck takes no order from an `arrive`.
 struct hand_over {
     using team = warps<8>;
     using filled = named_barrier<0, 5>;
     using drained = named_barrier<2, 5>;
-    struct shared {
-        shared_vector<int, 32> values;
-    };
-    int* out;
+    struct shared {};
+    int *values, *out;
 
-    KITTENS_DEVICE void operator()(shared& s) const {
+    KITTENS_DEVICE void operator()(shared& /*memory*/) const {
         const warp mine = this_warp();
         const warpgroup group = this_warpgroup();
         for (int round = 0; round < 3; ++round) {
             if (mine.index() == 0) {
-                s.values.set(mine.thread(), 100 * round + mine.thread());
+                values[mine.thread()] = 100 * round + mine.thread();
                 filled::arrive(mine);
                 drained::sync(mine);
             } else if (group.index() == 1) {
                 filled::sync(group);
-                out[128 * round + group.thread()] = s.values.get(group.thread() / 4);
+                out[128 * round + group.thread()] = values[group.thread() / 4];
                 drained::arrive(group);
             }
         }
@@ -33,8 +32,8 @@ struct hand_over {
 };
 
 TEST_F(NamedBarrier, JoinsOnlyTheWarpsThatCallIt) {
-    const device_buffer<int> out(384);
-    ASSERT_TRUE(runs(hand_over{out.data()}));
+    const device_buffer<int> values(32), out(384);
+    ASSERT_TRUE(runs(hand_over{values.data(), out.data()}));
     const std::vector<int> seen = out.download();
     for (int index = 0; index < 384; ++index) ASSERT_EQ(seen[index], index / 128 * 100 + index % 128 / 4);
 }

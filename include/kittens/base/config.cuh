@@ -7,6 +7,9 @@
 #if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
 #error "kittens needs Hopper's sm_90a target and no other: compile with -gencode arch=compute_90a,code=sm_90a"
 #endif
+#if defined(KITTENS_CHECKED) && defined(KITTENS_RACECHECK)
+#error "kittens: define KITTENS_CHECKED or KITTENS_RACECHECK, not both"
+#endif
 
 #ifdef __CUDACC_RTC__
 #include <kittens/base/nvrtc.cuh>
@@ -39,5 +42,17 @@ namespace kittens {
 
 /// The most shared memory that one block can have on Hopper.
 inline constexpr int max_shared_bytes = 227 * 1024;
+
+namespace detail {
+
+/// Racecheck orders a thread's accesses only by its own mbarrier arrivals, and by hardware barriers that it waits at.
+/// In a build for it, every thread arrives where one would have spoken for its warp, and the relay always waits.
+#ifdef KITTENS_RACECHECK
+inline constexpr bool for_racecheck = true;
+#else
+inline constexpr bool for_racecheck = false;
+#endif
+
+}  // namespace detail
 
 }  // namespace kittens

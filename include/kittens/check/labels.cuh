@@ -17,4 +17,7 @@ struct barrier_label {
     int stage;  // or a hardware barrier's id
 };
 
+/// What a ring's gatherer adds to the hardware's count, whatever its size: one for each thread's copies, and the rest.
+inline constexpr int gatherer_weight = 256;
+
 }  // namespace kittens::detail::check

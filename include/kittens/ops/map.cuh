@@ -12,6 +12,10 @@ template <class Scope>
 struct coordinates_of {
     Scope scope;
 };
+template <class Scope>
+struct diagonals_of {
+    int my_first;
+};
 
 template <class Operand>
 KITTENS_DEVICE auto operand_value(const Operand& operand, run_index run, int index) {
@@ -25,6 +29,11 @@ template <class Scope>
 KITTENS_DEVICE position operand_value(const coordinates_of<Scope>& operand, run_index run, int index) {
     const position first = my_position(operand.scope, run);
     return {first.row, first.col + index};
+}
+template <class Scope>
+KITTENS_DEVICE int operand_value(const diagonals_of<Scope>& operand, run_index run, int index) {
+    const position step = run_position<Scope::warps, 2>(run, 0, 0);
+    return operand.my_first + (step.row - step.col - index);
 }
 
 template <class T>
@@ -55,6 +64,12 @@ KITTENS_DEVICE auto check_operand() {
 template <detail::tile_scope Scope>
 KITTENS_DEVICE detail::coordinates_of<Scope> coordinates(Scope scope) {
     return {scope};
+}
+/// An operand of `map` that passes `offset + row - col`. A thread computes what depends only on that once a diagonal.
+template <detail::tile_scope Scope>
+KITTENS_DEVICE detail::diagonals_of<Scope> diagonals(Scope scope, int offset) {
+    const position mine = detail::my_position(scope, {0, 0, 0});
+    return {detail::ptx::opaque(offset + mine.row - mine.col)};
 }
 
 /// Sets each element of `result` to `function(operands...)`, computed in float. An operand is a tile, a vector (which

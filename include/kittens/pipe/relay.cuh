@@ -31,6 +31,7 @@ class relay {
             detail::trace::record(detail::trace::kind::relay, began);
         }
         static KITTENS_DEVICE void signal(int barrier, detail::site where) {
+            if (detail::for_racecheck) return wait(barrier, where);
             detail::check::before_named_barrier(barrier, 5, false, where);
             detail::ptx::barrier_arrive(barrier, 5 * 32);
         }

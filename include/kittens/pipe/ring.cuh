@@ -98,13 +98,14 @@ class ring {
                                             detail::shared_matrix<typename detail::slot_traits<Slots>::tile>) ||
                                            ...);
     static constexpr int blocks = has<detail::fill_by::multicast> ? Readers::cluster_size : 1;
+    static constexpr int releases = Readers::consumer_warps * (detail::for_racecheck ? 32 + blocks : blocks);
 
 public:
     /// Reports call it by `name`, a string literal.
     KITTENS_DEVICE ring(const char* name = "") {  // NOLINT(google-explicit-constructor)
         for (int index = 0; index < Stages; ++index) {
-            full(index).init(fillers, {name, detail::check::barrier_use::ring_full, index});
-            empty(index).init(Readers::consumer_warps * blocks, {name, detail::check::barrier_use::ring_empty, index});
+            full(index).init(fillers, {name, detail::check::barrier_use::ring_full, index}, gathered_slots > 0);
+            empty(index).init(releases, {name, detail::check::barrier_use::ring_empty, index});
         }
     }
     ring(const ring&) = delete;
@@ -119,6 +120,7 @@ public:
         /// Hands the stage back to the producer. Wait first for every product that reads it.
         KITTENS_DEVICE void release(KITTENS_CALLER) const {
             detail::ptx::sync_warp();
+            if constexpr (detail::for_racecheck) ring_->empty(index_).arrive(where);
             if constexpr (blocks == 1) {
                 if (detail::ptx::elect()) ring_->empty(index_).arrive(where);
             } else {
@@ -191,12 +193,9 @@ private:
             if constexpr (!Gathers) landed.expect((sources.bytes + ...), where);
             if constexpr (sizeof...(Sources) == slots) fill_from<0>(landed, sources...);
             if constexpr (Gathers && detail::tile_scope<Scope>) {
-                landed.await_copies(where);
-                sync(scope_, where);  // every thread holds the phase open before the arrival could end it
-                elect(scope_, [&](const issuer& /*me*/) { landed.arrive(where); });
-                detail::ptx::sync_warp();
+                landed.arrive_gathered(scope_, where);
             } else if constexpr (Gathers) {
-                landed.arrive(where);
+                landed.arrive_gathered(where);
             }
             next_.advance();
             loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;

@@ -13,6 +13,9 @@ KITTENS_DEVICE void fence_mbarrier_init() { asm volatile("fence.mbarrier_init.re
 KITTENS_DEVICE void mbarrier_arrive(uint32_t barrier) {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
+KITTENS_DEVICE void mbarrier_arrive(uint32_t barrier, int count) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(count) : "memory");
+}
 KITTENS_DEVICE void mbarrier_arrive_expect(uint32_t barrier, int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
@@ -30,9 +33,9 @@ KITTENS_DEVICE void mbarrier_arrive_expect_remote(uint32_t remote, int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cluster.b64 _, [%0], %1;" ::"r"(remote), "r"(bytes) : "memory");
 }
 
-/// Holds the current phase open until this thread's earlier cp.async copies land. The arrival count is unchanged.
-KITTENS_DEVICE void mbarrier_await_copies(uint32_t barrier) {
-    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+/// Arrives once this thread's earlier cp.async copies have landed.
+KITTENS_DEVICE void mbarrier_arrive_after_copies(uint32_t barrier) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
 template <bool FromCluster>

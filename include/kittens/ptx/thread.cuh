@@ -45,6 +45,12 @@ KITTENS_DEVICE void shrink_registers() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
+/// The same value, of whose bits the optimiser knows nothing.
+KITTENS_DEVICE int opaque(int value) {
+    asm("" : "+r"(value));
+    return value;
+}
+
 /// A one-cycle event for the performance monitor, which ptxas moves no instruction across.
 KITTENS_DEVICE void schedule_fence() { asm volatile("pmevent 0;" ::: "memory"); }
 

@@ -38,7 +38,8 @@ KITTENS_SIM_COLD phrase why_closed(const mbarrier_state& barrier, const block_st
     for (const warp_state& warp : home.cluster->warps) {
         if (owes_arrival(warp, barrier)) add_absentee(absent, warp, home);
     }
-    phrase why = check::arrivals_phrase(barrier.arrived, barrier.needed).add("%s", absent.c_str());
+    phrase why = check::arrivals_phrase(as_reported(barrier, barrier.arrived), as_reported(barrier, barrier.needed))
+                     .add("%s", absent.c_str());
     if (barrier.expected != barrier.issued) why.add("; %s", byte_account(barrier, home).c_str());
     return why;
 }

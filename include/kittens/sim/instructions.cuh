@@ -74,6 +74,7 @@ template <int Registers>
 void shrink_registers() {}
 
 // A launch has ended before the next begins.
+inline int opaque(int value) { return value; }
 inline void schedule_fence() {}
 inline void wait_for_prior_grid() {}
 inline void launch_dependents() {}
@@ -146,7 +147,9 @@ inline void add_release(int* target, int value) { atomic_add(target, value); }
 inline void mbarrier_init(uint32_t barrier, int arrivals) { sim::initialise_mbarrier(barrier, arrivals); }
 inline void fence_mbarrier_init() {}
 
-inline void mbarrier_arrive(uint32_t barrier) { sim::arrive_on_mbarrier(barrier, 0, sim::reach::own_block); }
+inline void mbarrier_arrive(uint32_t barrier, int count = 1) {
+    sim::arrive_on_mbarrier(barrier, 0, sim::reach::own_block, count);
+}
 inline void mbarrier_arrive_expect(uint32_t barrier, int bytes) {
     sim::arrive_on_mbarrier(barrier, bytes, sim::reach::own_block);
 }
@@ -157,7 +160,10 @@ void mbarrier_arrive_remote(uint32_t remote) {
 inline void mbarrier_arrive_expect_remote(uint32_t remote, int bytes) {
     sim::arrive_on_mbarrier(remote, bytes, sim::reach::cluster);
 }
-inline void mbarrier_await_copies(uint32_t barrier) { sim::attach_small_copies(barrier); }
+inline void mbarrier_arrive_after_copies(uint32_t barrier) {
+    sim::attach_small_copies(barrier);
+    mbarrier_arrive(barrier);
+}
 
 template <bool FromCluster>
 bool mbarrier_try_wait(uint32_t barrier, int parity) {

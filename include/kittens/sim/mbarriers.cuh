@@ -41,10 +41,17 @@ KITTENS_SIM_COLD void initialise_mbarrier(uint32_t address, int arrivals) {
     mbarrier_slot(address, reach::own_block) = static_cast<int>(cluster.mbarriers.size());
 }
 
+/// A count as reports give it, in which a gatherer is one arrival.
+inline int as_reported(const mbarrier_state& barrier, int count) {
+    if (barrier.label.use != check::barrier_use::ring_full) return count;
+    return count / check::gatherer_weight + std::min(count % check::gatherer_weight, 1);
+}
+
 [[noreturn]] KITTENS_SIM_COLD void report_extra_arrival(const mbarrier_state& barrier, deed arrival, const char* why) {
     open_report("too many arrivals", *barrier.block);
     add_deed(*barrier.block, arrival, "arrives")
-        .add(" on %s, which counts %d a round\n  %s", name_of(barrier).c_str(), barrier.needed, why);
+        .add(" on %s, which counts %d a round\n  %s", name_of(barrier).c_str(), as_reported(barrier, barrier.needed),
+             why);
     abandon_launch();
 }
 
@@ -74,12 +81,12 @@ KITTENS_SIM_CALL void settle(mbarrier_state& barrier) {
     barrier.waiters.clear();
 }
 
-KITTENS_SIM_CALL void arrive_on_mbarrier(uint32_t address, int bytes, reach scope) {
+KITTENS_SIM_CALL void arrive_on_mbarrier(uint32_t address, int bytes, reach scope, int count = 1) {
     const thread_state& me = *running;
     mbarrier_state& barrier = mbarrier_at(address, scope);
     const deed arrival{me.warp, me.where};
     if (barrier.block != me.block) add_traffic(*barrier.block, instant_access(me, access_kind::remote_arrival));
-    if (barrier.arrived == barrier.needed) {
+    if (barrier.arrived + count > barrier.needed) {
         report_extra_arrival(barrier, arrival, check::round_is_full);
     }
     if (bytes < 0 || bytes > max_mbarrier_count - barrier.expected) {
@@ -87,7 +94,7 @@ KITTENS_SIM_CALL void arrive_on_mbarrier(uint32_t address, int bytes, reach scop
     }
     if (bytes > 0) barrier.last_expect = arrival;
     barrier.expected += bytes;
-    ++barrier.arrived;
+    barrier.arrived += count;
     barrier.last_arrival = arrival;
     barrier.arrivers[me.warp->agent] = true;
     barrier.gathering.join(me.warp->clock);

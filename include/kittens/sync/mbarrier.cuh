@@ -2,15 +2,16 @@
 #pragma once
 
 #include <kittens/check/require.cuh>
-#include <kittens/exec/scope.cuh>
+#include <kittens/exec/issuer.cuh>
 
 namespace kittens::detail {
 
 struct mbarrier {
     uint32_t address;
 
-    KITTENS_DEVICE void init(int arrivals, check::barrier_label label) const {
-        ptx::mbarrier_init(address, arrivals);
+    /// With `has_gatherer`, one of the arrivals is an `arrive_gathered`.
+    KITTENS_DEVICE void init(int arrivals, check::barrier_label label, bool has_gatherer = false) const {
+        ptx::mbarrier_init(address, arrivals + (has_gatherer ? check::gatherer_weight - 1 : 0));
         check::after_init(address, arrivals, label);
         trace::record(trace::kind::barrier, static_cast<uint32_t>(label.use), address, label.name);
     }
@@ -42,9 +43,23 @@ struct mbarrier {
         check::before_remote_copy(address, ranks, bytes, where);
     }
 
-    KITTENS_DEVICE void await_copies(site where) const {
+    /// Publishes the scope's stores and, once they land, its cp.async copies. It also synchronises the scope.
+    template <tile_scope Scope>
+    KITTENS_DEVICE void arrive_gathered(Scope scope, site where) const {
+        constexpr int threads = 32 * Scope::warps, rest = check::gatherer_weight - threads;
         check::at(where);
-        ptx::mbarrier_await_copies(address);
+        ptx::mbarrier_arrive_after_copies(address);
+        sync(scope, where);
+        if constexpr (for_racecheck) {
+            arrive_gathered(where, rest / threads);
+        } else {
+            elect(scope, [&](const issuer& /*me*/) { arrive_gathered(where, rest); });
+        }
+        ptx::sync_warp();
+    }
+    KITTENS_DEVICE void arrive_gathered(site where, int weight = check::gatherer_weight) const {
+        check::before_arrival(address, 0, where);
+        ptx::mbarrier_arrive(address, weight);
     }
 
     template <bool FromCluster = false>
