@@ -55,9 +55,9 @@ function(kittens_configure_target target)
 endfunction()
 
 # Fails the build if one of the target's kernels spills, or ptxas serialises its WGMMAs or ignores its setmaxnreg.
-# Checked builds trade speed for reports, so they are exempt.
+# Builds that trade speed for reports are exempt.
 function(kittens_require_full_speed target)
-    if(NOT KITTENS_CHECKED)
+    if(NOT KITTENS_CHECKED AND NOT KITTENS_RACECHECK)
         get_target_property(launcher ${target} CUDA_COMPILER_LAUNCHER)
         if(NOT launcher)
             set(launcher)
