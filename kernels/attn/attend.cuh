@@ -167,15 +167,15 @@ private:
             const attention_row row = this->row_at(at, corner.row + in_tile.row);
             return change(score, row, ByDistance ? row.own_key() - distance : corner.col + in_tile.col);
         };
-        const auto at_edge = [&](float score, position in_tile) {
-            const int key = corner.col + in_tile.col;
+        const auto at_edge = [&](float score, position in_tile, int diagonal) {
+            const int key = in_tile.row - diagonal;  // a column would be kept in a register for the whole kernel
             return change(score, my_row(wg, at, in_tile.row), key < last.col ? key : last.col);
         };
         if (TakesAny || (corner.row + 63 <= last.row && corner.col + tile_k - 1 <= last.col)) {
             const int first_distance = this->row_at(at, corner.row).own_key() - corner.col;
             map(scores, inside, scores, coordinates(wg), diagonals(wg, first_distance));
         } else if (corner.col <= last.col) {
-            map(scores, at_edge, scores, coordinates(wg));
+            map(scores, at_edge, scores, coordinates(wg), diagonals(wg, -corner.col));
         }
     }
 

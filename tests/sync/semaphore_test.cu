@@ -70,7 +70,7 @@ TEST_F(Semaphore, ExpectedBytesAddUp) {
     EXPECT_EQ(out.download(), values);
 }
 
-/// In each round, every block hands its tile to the next.
+/// In each round, every block hands its tile to the next. Racecheck would take no order from a sync of the warp.
 struct relay {
     using team = warps<1, cluster_of<4>>;
     struct shared {
@@ -87,11 +87,11 @@ struct relay {
         load(mine, tile, in.at({16 * rank, 0}));
         for (int round = 0; round < rounds; ++round) {
             store(mine, in_peer(s.inbox, next), tile);
-            sync(mine);
+            sync(this_block());
             elect(mine, [&](const issuer& me) { s.delivered.arrive(me, next); });
             s.delivered.wait(this_cluster(), round);
             load(mine, tile, s.inbox);
-            sync(mine);
+            sync(this_block());
             elect(mine, [&](const issuer& me) { s.read.arrive(me, previous); });
             s.read.wait(this_cluster(), round);
         }
