@@ -106,6 +106,8 @@ KITTENS_DEVICE bool arithmetic(warpgroup wg, storage& memory) {
     };
     KITTENS_ROLLED
     for (int step = 0; step < 2; ++step) map(values, mixed, values, peaks, products, coordinates(wg), step);
+    const auto biased = [](float value, int distance) { return value - static_cast<float>(distance); };
+    map(values, biased, values, diagonals(wg, 32));
     const auto band = [](int row) { return column_range{.begin = row, .end = row + 2}; };
     mask(wg, values, band, 0);
     const auto differ = [](float high, float low) { return high > low; };
