@@ -110,7 +110,7 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
             softmax.start(wg, peaks, rule_set::rescores ? log2_e : log2_e * slot(work).scale);
         };
         const auto finish = [&](const auto& done, const online_softmax<operand>& ended) {
-            if constexpr (is_fp8) bank.withdraw(wg, output, ended);
+            if constexpr (is_fp8) bank.withdraw(output, ended);
             write(slot(done), output, normalize(wg, output, ended.finish(wg), slot(done)));
             done.release();
         };

@@ -37,12 +37,13 @@ namespace detail {
 /// FP8 tiles that wait in shared memory to be widened.
 inline constexpr int narrow_stages = 3;
 
-KITTENS_HOST_DEVICE constexpr int consumer_registers(attention_config config, attention_kind kind) {
-    return config.tile_q == 192 ? 160 : kind.paged && config.tile_q == 128 ? 224 : 232;
+KITTENS_HOST_DEVICE constexpr int producer_registers(attention_config config, attention_kind kind) {
+    const bool is_widest = size_of(kind.q) == 1 && config.value_dim == 256 && config.tile_k == 128;
+    return config.tile_q == 192 ? 32 : kind.paged ? 56 : is_widest && config.tile_q == 128 ? 24 : 40;
 }
 
-KITTENS_HOST_DEVICE constexpr int producer_registers(attention_config config, attention_kind kind) {
-    return config.tile_q == 192 ? 32 : kind.paged ? 56 : 40;
+KITTENS_HOST_DEVICE constexpr int consumer_registers(attention_config config, attention_kind kind) {
+    return config.tile_q == 192 ? 160 : config.tile_q == 64 ? 232 : (504 - producer_registers(config, kind)) / 2;
 }
 
 /// What a consumer has left beside its output, scores and weights.
@@ -66,9 +67,9 @@ constexpr int64_t shared_bytes(attention_config config, attention_kind kind) {
     const int64_t inputs =
         config.tile_k * (k_stages * config.head_dim + v_stages * config.value_dim) + config.tile_q * config.head_dim;
     const int64_t narrow = kind.kv != kind.q ? narrow_stages * config.tile_k * config.head_dim + 1024 : 0;
-    const int64_t out = kind.paged ? 0 : out_cols(config, kind), banked = size_of(kind.q) == 1 ? config.value_dim : 0;
+    const int64_t out = kind.paged ? 0 : out_cols(config, kind);
     const int64_t barriers = 1024 * (3 + config.tile_q / 64);
-    return size_of(kind.q) * inputs + narrow + 2 * config.tile_q * (out + banked) + barriers;
+    return size_of(kind.q) * inputs + narrow + 2 * config.tile_q * out + barriers;
 }
 
 }  // namespace detail

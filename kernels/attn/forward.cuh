@@ -20,7 +20,6 @@ struct attention_forward : attention_core<Config, Kind, Variant> {
         ring<Config.stages / 2, team, multicast<typename core::v_tile>> v{"v"};
         q_ring q[consumer_count];
         out_relay out;
-        std::conditional_t<is_fp8, typename bank::tile, char> vaults[consumer_count];
         ring<4, warps<5 * consumer_count>, gathered<attention_work>> work{"work"};  // couriers read it too
     };
 
@@ -116,7 +115,8 @@ private:
             out.send(output);
         };
         if constexpr (is_fp8) {
-            this->attend(wg, memory, bank(memory.vaults[wg.index()]), write);
+            typename bank::vault vaults[2];
+            this->attend(wg, memory, bank(vaults), write);
         } else {
             this->attend(wg, memory, nullptr, write);
         }
