@@ -1,4 +1,4 @@
-"""Times attention on uneven lengths, under a window and with ALiBi, each against the plain call that it should match.
+"""Times uneven lengths, a window, ALiBi and the deterministic backward pass, each against attention's plain call.
 
 All are BF16 at D = 128. Each time is the median of 7 graph replays of 4 calls, after 30 ms of rest. The inputs are far
 larger than L2.
@@ -25,7 +25,7 @@ def pairs(length: int, causal: bool) -> int:
 
 
 def contestants() -> dict[str, tuple[Callable[[], object], int]]:
-    """Each call, and the pairs of a query and a key that it sees in one head."""
+    """Each call, and the pairs of a query and a key that it sees in one head; one counts 2.5 times in backward."""
     tokens = sum(UNEVEN)
     q, k, v, out = (randn(tokens, HEADS, DIM, dtype=torch.bfloat16) for _ in range(4))
     starts = q.new_tensor([0, *itertools.accumulate(UNEVEN)], dtype=torch.int32)
@@ -35,11 +35,18 @@ def contestants() -> dict[str, tuple[Callable[[], object], int]]:
         *inputs, result = (x.view(-1, length, HEADS, DIM) for x in (q, k, v, out))
         return functools.partial(bridge.attention, *inputs, out=result, **options)
 
+    def backward(causal: bool, deterministic: bool) -> Callable[[], object]:
+        inputs = [x.view(-1, EVEN, HEADS, DIM) for x in (q, k, v)]
+        saved, dout = bridge.attention(*inputs, causal=causal), torch.randn_like(inputs[0])
+        return lambda: bridge.attention_backward(dout, *inputs, *saved, causal=causal, deterministic=deterministic)
+
     calls: dict[str, tuple[Callable[[], object], int]] = {}
     packed = functools.partial(bridge.attention, q, k, v, out=out, cu_seqlens_q=starts, cu_seqlens_k=starts)
     for mask, causal in (("full", False), ("causal", True)):
         calls[f"{mask}, {EVEN}"] = dense(EVEN, causal=causal), tokens // EVEN * pairs(EVEN, causal)
         calls[f"{mask}, uneven"] = functools.partial(packed, causal=causal), sum(pairs(n, causal) for n in UNEVEN)
+        for name, deterministic in (("backward", False), ("deterministic", True)):
+            calls[f"{mask}, {name}"] = backward(causal, deterministic), calls[f"{mask}, {EVEN}"][1] * 5 // 2
     calls[f"ALiBi, {EVEN}"] = dense(EVEN, causal=True, alibi_slopes=slopes), calls[f"causal, {EVEN}"][1]
     calls[f"causal, {LONG}"] = dense(LONG, causal=True), tokens // LONG * pairs(LONG, True)
     in_window = pairs(LONG, True) - pairs(LONG - WINDOW, True)
@@ -60,10 +67,12 @@ def main() -> None:
 
     print(f"{torch.cuda.get_device_name()}: {sum(UNEVEN)} tokens, {HEADS} heads, D {DIM}")
     for name, taken in times.items():
-        print(f"{name:15} {taken:7.1f} us {rates[name]:5.0f} TFLOP/s")
+        print(f"{name:21} {taken:7.1f} us {rates[name]:5.0f} TFLOP/s")
     for mask in ("full", "causal"):
         share = rates[f"{mask}, uneven"] / rates[f"{mask}, {EVEN}"]
         print(f"Lengths {min(UNEVEN)} to {max(UNEVEN)}, {mask}: {share:.2f} of the rate at {EVEN}")
+        cost = times[f"{mask}, deterministic"] / times[f"{mask}, backward"]
+        print(f"Deterministic backward, {mask}: {cost:.2f} of the usual time")
     print(f"A window of {WINDOW}: {times[f'window, {LONG}'] / times[f'causal, {LONG}']:.3f} of the causal time")
     print(f"ALiBi: {rates[f'ALiBi, {EVEN}'] / rates[f'causal, {EVEN}']:.2f} of the causal rate")
 
