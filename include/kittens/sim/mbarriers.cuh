@@ -41,12 +41,6 @@ KITTENS_SIM_COLD void initialise_mbarrier(uint32_t address, int arrivals) {
     mbarrier_slot(address, reach::own_block) = static_cast<int>(cluster.mbarriers.size());
 }
 
-/// A count as reports give it, in which a gatherer is one arrival.
-inline int as_reported(const mbarrier_state& barrier, int count) {
-    if (barrier.label.use != check::barrier_use::ring_full) return count;
-    return count / check::gatherer_weight + std::min(count % check::gatherer_weight, 1);
-}
-
 [[noreturn]] KITTENS_SIM_COLD void report_extra_arrival(const mbarrier_state& barrier, deed arrival, const char* why) {
     open_report("too many arrivals", *barrier.block);
     add_deed(*barrier.block, arrival, "arrives")

@@ -57,4 +57,10 @@ KITTENS_SIM_COLD phrase byte_account(const mbarrier_state& barrier, const block_
                                barrier.expected, barrier.issued);
 }
 
+/// A count as reports give it, in which a gatherer is one arrival.
+inline int as_reported(const mbarrier_state& barrier, int count) {
+    if (barrier.label.use != check::barrier_use::ring_full) return count;
+    return count / check::gatherer_weight + std::min(count % check::gatherer_weight, 1);
+}
+
 }  // namespace kittens::detail::sim
