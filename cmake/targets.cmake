@@ -54,10 +54,15 @@ function(kittens_configure_target target)
     endif()
 endfunction()
 
+# Builds that trade speed for reports are exempt, and so are toolkits that the kernels were not tuned for.
+set(kittens_expects_full_speed OFF)
+if(CMAKE_CUDA_COMPILER_VERSION MATCHES "^13\\.0\\." AND NOT KITTENS_CHECKED AND NOT KITTENS_RACECHECK)
+    set(kittens_expects_full_speed ON)
+endif()
+
 # Fails the build if one of the target's kernels spills, or ptxas serialises its WGMMAs or ignores its setmaxnreg.
-# Builds that trade speed for reports are exempt.
 function(kittens_require_full_speed target)
-    if(NOT KITTENS_CHECKED AND NOT KITTENS_RACECHECK)
+    if(kittens_expects_full_speed)
         get_target_property(launcher ${target} CUDA_COMPILER_LAUNCHER)
         if(NOT launcher)
             set(launcher)

@@ -12,6 +12,7 @@ list(FILTER sources EXCLUDE REGEX "/demo\\.cu$")
 foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     kittens_add_executable(${name} SOURCES ${source})
+    kittens_require_full_speed(${name}_gpu)
     target_compile_options(${name}_sim PRIVATE -O1)
     test_example(${name} gpu)
     test_example(${name} sim)
@@ -39,7 +40,6 @@ endif()
 # Tells scripts/demo which of the two to build.
 kittens_add_executable(find_hopper SOURCES ${PROJECT_SOURCE_DIR}/cmake/find_hopper.cu)
 
-kittens_require_full_speed(pipelined_gemm_gpu)
 # Only as baselines. CMake leaves the toolkit out of the search path, although the loader may not know it.
 target_link_libraries(demo_gpu PRIVATE CUDA::cublasLt)
 target_link_libraries(pipelined_gemm_gpu PRIVATE CUDA::cublas)

@@ -28,7 +28,9 @@ struct block_sparse_mask {
 
     KITTENS_DEVICE coverage covers(const attention_row& first, const attention_row& last, column_range keys) const {
         bool any = false, all = true;
-        for (int row = first.query / side; row <= last.query / side; ++row) {
+        KITTENS_ROLLED  // the producer calls this, and has few registers
+            for (int row = first.query / side; row <= last.query / side; ++row) {
+            KITTENS_ROLLED
             for (int col = keys.begin / side; col <= (keys.end - 1) / side; ++col) {
                 const bool seen = attends.data[attends.offset({first.head, row, col})] != 0;
                 any |= seen, all &= seen;

@@ -33,6 +33,9 @@ struct operations {
         store(group, out, held);
 #elif defined(MISTAKE_MAP_OF_ANOTHER_SHAPE)     // give map operands of the result's shape
         map(result, plus{}, result, held);
+#elif defined(MISTAKE_MAP_BY_REFERENCE)         // give map a function that takes one value for each operand
+        map(
+            result, [](float& value) { value *= 2; }, result);
 #elif defined(MISTAKE_SUBTILE_DOES_NOT_DIVIDE)  // choose a sub-tile shape that divides the tile
         subtile<48, 32>(s.a, {0, 0});
 #elif defined(MISTAKE_COPY_OF_A_SHARED_TILE)    // shared memory cannot be copied

@@ -119,7 +119,17 @@ TEST_F(Simulator, AStoreThatHasReadItsSourceHasNotYetWritten) {
     EXPECT_EQ(seen[1], 5);
 }
 
-enum class mistake { none, race, divergence, lonely_sync, unfilled_map, local_map, negative_store, three_warps };
+enum class mistake {
+    none,
+    race,
+    divergence,
+    lonely_sync,
+    unfilled_map,
+    local_map,
+    negative_store,
+    three_warps,
+    short_wait
+};
 
 /// Only the grid's last block makes the mistake.
 struct mistaken {
@@ -144,6 +154,10 @@ struct mistaken {
         if (kind == mistake::three_warps && group.my_warp().index() < 3) {
             reg_tile<float, 64, 64> sums;
             wait(mma(group, sums, s.values, transposed(s.values), write_mode::overwrite));
+        }
+        if (kind == mistake::short_wait) {
+            reg_tile<float, 64, 64> sums;
+            wait<1>(mma(group, sums, s.values, transposed(s.values), write_mode::overwrite));
         }
         elect(group, [&](const issuer& me) {
             const tensor_map<tile> copy = map;
@@ -177,6 +191,30 @@ TEST_F(Simulator, NamesMistakesInMeeting) {
     EXPECT_TRUE(is_reported(mistake::lonely_sync, "for the cluster barrier\n  it has 32 of its 128 threads"));
     EXPECT_TRUE(is_reported(mistake::lonely_sync, "for hardware barrier 0\n  it has 3 of its 4 warps"));
     EXPECT_TRUE(is_reported(mistake::three_warps, "warp 0 ran 1 WGMMAs and warp 3 ran 0"));
+}
+
+TEST_F(Simulator, NamesAWaitThatLeavesItsProductRunning) {
+    EXPECT_TRUE(is_reported(mistake::short_wait, "wait<1> needs that many newer products, but 0 started after"));
+}
+
+/// Each of a consumer's threads reads what another has written, with no `sync` between.
+struct racing_consumer {
+    using team = roles<producer<40>, consumers<1, 232>>;
+    struct shared {
+        shared_vector<int, 128> values;
+    };
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        const auto consume = [&](warpgroup wg) {
+            s.values.set(wg.thread(), 1);
+            s.values.get(127 - wg.thread());
+        };
+        team::run([](const issuer& /*me*/) {}, consume);
+    }
+};
+
+TEST_F(Simulator, ARaceWithinAConsumerNamesItsWarps) {
+    EXPECT_TRUE(refused(launch(racing_consumer{}), "they are the consumer's warps", status_code::kernel_fault));
 }
 
 TEST_F(Simulator, NamesMistakesWithTensorMaps) {

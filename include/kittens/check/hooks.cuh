@@ -36,6 +36,23 @@ KITTENS_DEVICE void before_named_barrier([[maybe_unused]] int id, [[maybe_unused
 #endif
 }
 
+/// Made as a product starts, for its wait.
+struct product_mark {
+#ifdef KITTENS_SIMULATED
+    uint32_t started = sim::running->product_groups;
+#endif
+};
+
+KITTENS_DEVICE void before_product_wait([[maybe_unused]] product_mark mark, [[maybe_unused]] int newer, site where) {
+    at(where);
+#ifdef KITTENS_SIMULATED
+    const auto since = static_cast<int>(sim::running->product_groups - mark.started);
+    if (since >= newer) return;
+    sim::fail(*sim::running, "wait that leaves its product running",
+              phrase().add("wait<%d> needs that many newer products, but %d started after this one", newer, since));
+#endif
+}
+
 // The rest are for the mbarrier at `address`, in this block or in another of its cluster.
 
 KITTENS_DEVICE void after_init([[maybe_unused]] uint32_t address, [[maybe_unused]] int arrivals,

@@ -73,11 +73,13 @@ KITTENS_DEVICE detail::diagonals_of<Scope> diagonals(Scope scope, int offset) {
 }
 
 /// Sets each element of `result` to `function(operands...)`, computed in float. An operand is a tile, a vector (which
-/// repeats along its other axis), `coordinates(scope)` or any other value; `result` may be one of them.
+/// repeats along its other axis), `coordinates`, `diagonals` or any other value; `result` may be one of them.
 template <detail::in_registers Result, class Function, class... Operands>
 KITTENS_DEVICE void map(Result& result, Function&& function, const Operands&... operands) {
     detail::check_operand<Result, Result>();
     (detail::check_operand<Result, Operands>(), ...);
+    static_assert(std::is_invocable_r_v<float, Function&, decltype(detail::operand_value(operands, {}, 0))...>,
+                  "kittens: give map a function that takes one value for each operand, and returns the new element");
     detail::for_each_run<Result>([&](detail::run_index run) {
         const float first = function(detail::operand_value(operands, run, 0)...);
         if constexpr (Result::cols == 1) {

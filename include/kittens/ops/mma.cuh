@@ -79,6 +79,7 @@ template <class Result, class RegisterOperand = void>
 struct [[nodiscard]] in_flight {
     Result* result;
     const RegisterOperand* operand;
+    detail::check::product_mark mark = {};
 };
 
 /// Starts a product on the tensor cores. `a` is in registers or shared memory, and `b` in shared memory.
@@ -136,7 +137,7 @@ KITTENS_DEVICE in_flight<Result, void> mma(warpgroup /*scope*/, Result& /*result
 /// Waits for a product. Products finish in order; Newer is how many later ones may go on running.
 template <int Newer = 0, class Result, class RegisterOperand>
 KITTENS_DEVICE void wait(in_flight<Result, RegisterOperand> product, KITTENS_CALLER) {
-    detail::check::at(where);
+    detail::check::before_product_wait(product.mark, Newer, where);
     const uint32_t began = detail::trace::now();
     detail::ptx::wgmma_wait<Newer>();
     detail::trace::record(detail::trace::kind::product, began);

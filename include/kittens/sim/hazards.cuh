@@ -94,6 +94,10 @@ KITTENS_SIM_COLD void explain_early_read(const block_state& block, const access&
         const char* why = "no barrier comes between the end of the first and the second";
         if (earlier.in_warp.time == moment::never) why = "nothing has waited for the first to finish";
         report.add("\n  %s", overwrites && refills_a_ring(later) ? early_release : why);
+        if (earlier.by != later.by && earlier.by->block == later.by->block && later.by->role == check::role::consumer &&
+            earlier.by->index / 4 == later.by->index / 4) {
+            report.add("\n  they are the consumer's warps %d and %d", earlier.by->index % 4, later.by->index % 4);
+        }
     }
     report.add("\n  both touch byte %u of shared memory", 16 * chunk);
     abandon_launch();

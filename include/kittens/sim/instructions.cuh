@@ -73,9 +73,10 @@ void grow_registers() {}
 template <int Registers>
 void shrink_registers() {}
 
-// A launch has ended before the next begins.
 inline int opaque(int value) { return value; }
 inline void schedule_fence() {}
+
+// A launch has ended before the next begins.
 inline void wait_for_prior_grid() {}
 inline void launch_dependents() {}
 

@@ -111,7 +111,7 @@ template <attention_backward_config Config, attention_kind Kind = attention_kind
 status attention_backward(const attention_arguments& forward, const attention_gradients& gradients,
                           const call_options& options = {}, const Variant& variant = {}) {
     static_assert(Config.head_dim >= 64 && Config.head_dim <= 256 && Config.head_dim % 64 == 0 &&
-                      detail::size_of(Kind.q) == 2 && Kind == attention_kind{Kind.q},
+                      detail::size_of(Kind.q) == 2 && Kind.kv == Kind.q && !Kind.paged,
                   "kittens: give attention_backward a head_dim of 64, 128, 192 or 256, and bf16 or fp16 without pages");
     detail::backward_problem problem;
     KITTENS_TRY(detail::check_backward(forward, gradients, options, true, problem));
