@@ -163,18 +163,17 @@ private:
                                       Change&& change) const {
         const position corner{at.first_row + 64 * wg.index(), block * tile_k};
         const position last{this->rows_of(at) - 1, at.sequence.keys.length - 1};
-        // Keys come from diagonals, as each column would be kept in a register for the whole kernel.
-        const auto inside = [&](float score, position in_tile, int diagonal) {
+        const auto inside = [&](float score, position in_tile, int distance) {
             const attention_row row = this->row_at(at, corner.row + in_tile.row);
-            return change(score, row, (ByDistance ? row.own_key() : in_tile.row) - diagonal);
+            return change(score, row, ByDistance ? row.own_key() - distance : corner.col + in_tile.col);
         };
         const auto at_edge = [&](float score, position in_tile, int diagonal) {
-            const int key = in_tile.row - diagonal;
+            const int key = in_tile.row - diagonal;  // a column would be kept in a register for the whole kernel
             return change(score, my_row(wg, at, in_tile.row), key < last.col ? key : last.col);
         };
         if (TakesAny || (corner.row + 63 <= last.row && corner.col + tile_k - 1 <= last.col)) {
-            const int origin = ByDistance ? this->row_at(at, corner.row).own_key() : 0;
-            map(scores, inside, scores, coordinates(wg), diagonals(wg, origin - corner.col));
+            const int first_distance = this->row_at(at, corner.row).own_key() - corner.col;
+            map(scores, inside, scores, coordinates(wg), diagonals(wg, first_distance));
         } else if (corner.col <= last.col) {
             map(scores, at_edge, scores, coordinates(wg), diagonals(wg, -corner.col));
         }
