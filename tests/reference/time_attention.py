@@ -1,19 +1,17 @@
 """Times uneven lengths, a window, ALiBi and the deterministic backward pass, each against attention's plain call.
 
-All are BF16 at D = 128. Each time is the median of 7 graph replays of 4 calls, after 30 ms of rest. The inputs are far
-larger than L2.
+All are BF16 at D = 128. The inputs are far larger than L2.
 """
 
 import functools
 import itertools
-import statistics
 from collections.abc import Callable
 from typing import Any
 
 import bridge
 import torch
+from stopwatch import race
 from support import ON_GPU, randn
-from time_expert_layer import ROUNDS, capture, microseconds
 
 HEADS, DIM = 16, 128
 UNEVEN = (1800, 256, 8192, 700, 3100, 5000, 400, 1200, 6500, 2300, 320, 3000)  # 32,768 tokens, as in the even batch
@@ -36,9 +34,9 @@ def contestants() -> dict[str, tuple[Callable[[], object], int]]:
         return functools.partial(bridge.attention, *inputs, out=result, **options)
 
     def backward(causal: bool, deterministic: bool) -> Callable[[], object]:
-        inputs = [x.view(-1, EVEN, HEADS, DIM) for x in (q, k, v)]
-        saved, dout = bridge.attention(*inputs, causal=causal), torch.randn_like(inputs[0])
-        return lambda: bridge.attention_backward(dout, *inputs, *saved, causal=causal, deterministic=deterministic)
+        qs, ks, vs = (x.view(-1, EVEN, HEADS, DIM) for x in (q, k, v))
+        saved, dout = bridge.attention(qs, ks, vs, causal=causal), torch.randn_like(qs)
+        return lambda: bridge.attention_backward(dout, qs, ks, vs, *saved, causal=causal, deterministic=deterministic)
 
     calls: dict[str, tuple[Callable[[], object], int]] = {}
     packed = functools.partial(bridge.attention, q, k, v, out=out, cu_seqlens_q=starts, cu_seqlens_k=starts)
@@ -60,9 +58,7 @@ def main() -> None:
         return
     torch.manual_seed(0)
     calls = contestants()
-    graphs = {name: capture(run) for name, (run, _) in calls.items()}
-    rounds = [{name: microseconds(graph) for name, graph in graphs.items()} for _ in range(ROUNDS)]
-    times = {name: statistics.median(each[name] for each in rounds) for name in graphs}
+    times = race({name: run for name, (run, _) in calls.items()})
     rates = {name: 4 * DIM * HEADS * work / times[name] * 1e-6 for name, (_, work) in calls.items()}
 
     print(f"{torch.cuda.get_device_name()}: {sum(UNEVEN)} tokens, {HEADS} heads, D {DIM}")

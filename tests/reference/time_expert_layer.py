@@ -1,39 +1,14 @@
 """Times an expert layer with SwiGLU and requantisation fused into its first GEMM, against the unfused sequence.
 
-Each time is the median of 7 graph replays of about 3 ms, after 30 ms of rest. The weights are far larger than L2.
+The weights are far larger than L2.
 """
 
-import statistics
-import time
 from collections.abc import Callable
 
 import torch
 from expert_layer import ExpertLayer
+from stopwatch import race
 from support import ON_GPU
-
-CALLS, ROUNDS = 4, 7
-
-
-def capture(run: Callable[[], object]) -> torch.cuda.CUDAGraph:
-    run()  # loads the kernels
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        for _ in range(CALLS):
-            run()
-    graph.replay()
-    torch.cuda.synchronize()
-    return graph
-
-
-def microseconds(graph: torch.cuda.CUDAGraph) -> float:
-    start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    time.sleep(0.03)
-    torch.cuda._sleep(400_000)  # so that submitting the graph is not timed
-    start.record()
-    graph.replay()
-    stop.record()
-    stop.synchronize()
-    return float(1e3 * start.elapsed_time(stop) / CALLS)
 
 
 def main() -> None:
@@ -56,9 +31,7 @@ def main() -> None:
         "up GEMM, to BF16": layer.project_up,
         "down GEMM": layer.project_down,
     }
-    graphs = {name: capture(run) for name, run in contestants.items()}
-    rounds = [{name: microseconds(graph) for name, graph in graphs.items()} for _ in range(ROUNDS)]
-    times = {name: statistics.median(each[name] for each in rounds) for name in graphs}
+    times = race(contestants)
 
     print(f"{torch.cuda.get_device_name()}: {len(layer.down)} experts, {len(layer.x)} rows")
     for name, taken in times.items():
