@@ -76,8 +76,9 @@ endfunction()
 #                        [KERNELS] [GTEST] [BATCH])
 #
 # Builds bin/<name>_gpu and bin/<name>_sim. KERNELS links the compiled kernels. GTEST links GoogleTest with its main,
-# and registers the tests with CTest, labelled with the back end. BATCH compiles each directory's sources as one
-# translation unit, which parses the headers once but needs their names to differ.
+# and registers the tests with CTest, labelled with the back end; suites whose names end in Timing run alone. BATCH
+# compiles each directory's sources as one translation unit, which parses the headers once but needs their names to
+# differ.
 function(kittens_add_executable name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "KERNELS;GTEST;BATCH" "" "SOURCES;BACK_ENDS;DEFINITIONS")
     if(NOT arg_BACK_ENDS)
@@ -94,8 +95,10 @@ function(kittens_add_executable name)
         endif()
         if(arg_GTEST)
             target_link_libraries(${target} PRIVATE GTest::gtest_main)
-            gtest_discover_tests(${target} TEST_PREFIX ${back_end}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-                DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${back_end} TIMEOUT 600)
+            set(discovery TEST_PREFIX ${back_end}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                PROPERTIES LABELS ${back_end} TIMEOUT 600)
+            gtest_discover_tests(${target} TEST_FILTER -*Timing.* ${discovery})
+            gtest_discover_tests(${target} TEST_FILTER *Timing.* ${discovery} RUN_SERIAL ON)
         endif()
     endforeach()
 endfunction()

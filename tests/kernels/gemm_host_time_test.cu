@@ -7,11 +7,11 @@
 namespace kittens::test {
 namespace {
 
-using LargeGemmHostCall = device_test;
+using LargeHostCallTiming = device_test;
 
 #if defined(KITTENS_SIMULATED) || defined(KITTENS_CHECKED)
 
-TEST_F(LargeGemmHostCall, CostsAtMostFiveMicroseconds) { GTEST_SKIP() << "skipped: it needs an unchecked GPU build"; }
+TEST_F(LargeHostCallTiming, CostsAtMostFiveMicroseconds) { GTEST_SKIP() << "skipped: it needs an unchecked GPU build"; }
 
 #else
 
@@ -33,7 +33,7 @@ double microseconds_to_start(cudaStream_t stream, const std::function<bool()>& s
     return times[bursts / 2] / calls;
 }
 
-TEST_F(LargeGemmHostCall, CostsAtMostFiveMicroseconds) {
+TEST_F(LargeHostCallTiming, CostsAtMostFiveMicroseconds) {
     const own_stream stream;
     const std::pair<const char*, gemm_variant> cases[] = {{"BF16", {.m = 128, .n = 256, .k = 256, .a = dtype::bf16}},
                                                           {"FP8 with block scales", {.m = 128, .n = 256, .k = 256}},
