@@ -71,9 +71,9 @@ struct peek_at_load {
         elect(this_warp(), [&](const issuer& me) {
             s.landed.expect_bytes(me, 16);
             tma::load(me, s.values, in, s.landed);
-            memcpy(&seen[0], &s.values, sizeof(float));
+            memcpy(&seen[0], static_cast<const void*>(&s.values), sizeof(float));
             s.landed.wait(0);
-            memcpy(&seen[1], &s.values, sizeof(float));
+            memcpy(&seen[1], static_cast<const void*>(&s.values), sizeof(float));
         });
     }
 };

@@ -170,7 +170,7 @@ private:
         int step = 0, end_step = 0, round = 0;
         column_range unmasked;
 
-        const auto take = [&](auto& from, auto& held) {
+        const auto take = [&](auto& from, [[maybe_unused]] auto& held) {
             auto stage = from.pop();
             if constexpr (holds_keys) load(wg, held, subtile<64, dim>(slot(stage), {my_keys, 0}));
             return stage;
@@ -180,7 +180,8 @@ private:
             mode = write_mode::overwrite;
             return take(keys, k_held);
         };
-        const auto start_pairs = [&](auto& result, const auto& stage, const auto& held, const auto& rows, int part) {
+        const auto start_pairs = [&](auto& result, [[maybe_unused]] const auto& stage,
+                                     [[maybe_unused]] const auto& held, const auto& rows, int part) {
             const auto right = transposed(subtile<part_q, dim>(rows, {part, 0}));
             if constexpr (holds_keys) {
                 return mma(wg, result, held, right, write_mode::overwrite);

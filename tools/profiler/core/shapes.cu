@@ -85,7 +85,9 @@ std::vector<shape> read_shapes(const request& asked) {
         for (size_t index = 0; index < record->cells.size(); ++index) {
             const std::string& cell = record->cells[index];
             if (folded(cell).empty()) continue;
-            if (index >= columns.size()) throw usage_error(place + (": \"" + cell + "\" lies past the last column"));
+            if (index >= columns.size()) {
+                throw usage_error((place + ": \"").append(cell).append("\" lies past the last column"));
+            }
             const parameter* const column = columns[index];
             if (column != nullptr) values[column->name] = parse_value(place + ", " + column->name, cell, *column);
         }
