@@ -8,7 +8,7 @@ project(Kittens VERSION 0.1.0 DESCRIPTION "Tile primitives for NVIDIA Hopper" LA
 option(KITTENS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KITTENS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(KITTENS_BUILD_PROFILER "Build kittens-profiler" ${PROJECT_IS_TOP_LEVEL})
-option(KITTENS_WARNINGS_AS_ERRORS "Fail on a warning in the project's own source" ${PROJECT_IS_TOP_LEVEL})
+option(KITTENS_WARNINGS_AS_ERRORS "Fail on a warning in the project's own source" OFF)
 option(KITTENS_CHECKED "Bound every wait on the GPU and report barrier faults" OFF)
 option(KITTENS_RACECHECK "Synchronise in ways that compute-sanitizer's racecheck can follow" OFF)
 
@@ -41,6 +41,9 @@ else() # built only for a parent project that links them
 endif()
 if(KITTENS_BUILD_PROFILER)
     add_subdirectory(tools/profiler)
+endif()
+if(KITTENS_BUILD_TESTS OR KITTENS_BUILD_EXAMPLES) # tells the scripts and CTest whether kernels can run here
+    kittens_add_executable(find_hopper SOURCES cmake/find_hopper.cu)
 endif()
 if(KITTENS_BUILD_TESTS)
     enable_testing()

@@ -72,13 +72,33 @@ function(kittens_require_full_speed target)
     endif()
 endfunction()
 
+# Runs an executable's GoogleTests that pass `filter`. Some need no GPU, so it counts as skipped only once those pass.
+function(kittens_add_gpu_test name target filter)
+    add_test(NAME gpu.${name} COMMAND sh -c [["$@" && ("$0" || exit 77)]]
+        $<TARGET_FILE:find_hopper_gpu> $<TARGET_FILE:${target}> --gtest_filter=${filter})
+    set_tests_properties(gpu.${name} PROPERTIES LABELS gpu TIMEOUT 600 SKIP_RETURN_CODE 77 ${ARGN})
+endfunction()
+
+# On the simulator each test is one of CTest's. A process takes a while to open a GPU, so there they run in shards.
+function(kittens_register_gtests name back_end)
+    if(back_end STREQUAL "sim")
+        gtest_discover_tests(${name}_sim TEST_PREFIX sim. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+            PROPERTIES LABELS sim TIMEOUT 600)
+        return()
+    endif()
+    foreach(shard RANGE 3)
+        kittens_add_gpu_test(${name}.${shard} ${name}_gpu -*Timing.*)
+        set_property(TEST gpu.${name}.${shard} PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard})
+    endforeach()
+endfunction()
+
 # kittens_add_executable(<name> SOURCES <file.cu>... [BACK_ENDS gpu sim] [DEFINITIONS <macro>...]
 #                        [KERNELS] [GTEST] [BATCH])
 #
 # Builds bin/<name>_gpu and bin/<name>_sim. KERNELS links the compiled kernels. GTEST links GoogleTest with its main,
-# and registers the tests with CTest, labelled with the back end; suites whose names end in Timing run alone. BATCH
-# compiles each directory's sources as one translation unit, which parses the headers once but needs their names to
-# differ.
+# and registers the tests with CTest, labelled with the back end. GPU suites whose names end in Timing are left
+# out. BATCH compiles each directory's sources as one translation unit, which parses the headers once but needs their
+# names to differ.
 function(kittens_add_executable name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "KERNELS;GTEST;BATCH" "" "SOURCES;BACK_ENDS;DEFINITIONS")
     if(NOT arg_BACK_ENDS)
@@ -95,10 +115,7 @@ function(kittens_add_executable name)
         endif()
         if(arg_GTEST)
             target_link_libraries(${target} PRIVATE GTest::gtest_main)
-            set(discovery TEST_PREFIX ${back_end}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                PROPERTIES LABELS ${back_end} TIMEOUT 600)
-            gtest_discover_tests(${target} TEST_FILTER -*Timing.* ${discovery})
-            gtest_discover_tests(${target} TEST_FILTER *Timing.* ${discovery} RUN_SERIAL ON)
+            kittens_register_gtests(${name} ${back_end})
         endif()
     endforeach()
 endfunction()

@@ -37,9 +37,6 @@ if(KITTENS_BUILD_PROFILER)
     add_subdirectory(profiler)
 endif()
 
-# Tells scripts/demo which of the two to build.
-kittens_add_executable(find_hopper SOURCES ${PROJECT_SOURCE_DIR}/cmake/find_hopper.cu)
-
 # Only as baselines. CMake leaves the toolkit out of the search path, although the loader may not know it.
 target_link_libraries(demo_gpu PRIVATE CUDA::cublasLt)
 target_link_libraries(pipelined_gemm_gpu PRIVATE CUDA::cublas)

@@ -10,9 +10,8 @@ file(GLOB primitive_tests CONFIGURE_DEPENDS
 kittens_add_executable(primitives SOURCES ${primitive_tests} GTEST BATCH)
 
 file(GLOB kernel_tests CONFIGURE_DEPENDS kernels/*_test.cu)
-if(kernel_tests)
-    kittens_add_executable(kernels SOURCES ${kernel_tests} GTEST KERNELS BATCH)
-endif()
+kittens_add_executable(kernels SOURCES ${kernel_tests} GTEST KERNELS BATCH)
+kittens_add_gpu_test(kernels.timing kernels_gpu *Timing.* RUN_SERIAL ON)
 
 # Command lines for tests that run a compiler themselves.
 set(nvcc ${CMAKE_CUDA_COMPILER} -I${PROJECT_SOURCE_DIR}/include)

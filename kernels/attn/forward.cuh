@@ -23,11 +23,10 @@ struct attention_forward : attention_core<Config, Kind, Variant> {
         ring<4, warps<5 * consumer_count>, gathered<attention_work>> work{"work"};  // couriers read it too
     };
 
-    // As `token_origin` addresses them, and an FP8 V as `transposed_values` does.
-    tensor_map<typename core::q_tile, 4> q;
-    tensor_map<typename core::k_tile, 4> k;
-    tensor_map<typename core::v_tile, 4> v;
-    tensor_map<typename out_relay::tile, 4> o;
+    token_map<typename core::q_tile> q;
+    token_map<typename core::k_tile> k;
+    tensor_map<typename core::v_tile, is_fp8 ? 4 : 5> v;  // FP8 comes in the transposer's panels
+    token_map<typename out_relay::tile> o;
 
     KITTENS_DEVICE void prepare(const issuer& me) const {
         tma::prefetch(me, k);
@@ -45,7 +44,7 @@ private:
     template <class Map>
     KITTENS_DEVICE auto rows_in(const Map& map, const attention_work& at, int consumer, cache_hint hint) const {
         const token_origin origin = this->schedule.batch.queries.origin(at.sequence.batch, at.sequence.queries);
-        return map.at({origin.outer, at.head, origin.first + at.first_row + 64 * consumer, 0}, hint);
+        return origin.in(map, at.head, {at.first_row + 64 * consumer, 0}, hint);
     }
 
     template <size_t... Consumer>
@@ -62,7 +61,7 @@ private:
             if constexpr (is_fp8) {
                 values.push(v.at({v_outer + v_key / value_panel, v_head, 0, v_key % value_panel}));
             } else {
-                values.push(v.at({v_outer, v_head, v_key, 0}));
+                values.push(v.at({ragged_rows, v_outer, v_head, v_key, 0}));
             }
         };
         while (true) {
@@ -70,9 +69,7 @@ private:
             works.push([&](attention_work& told) { told = at; });
             if (at.last_block < 0) break;
             const token_origin origin = key_axis.origin(at.sequence.batch, at.sequence.keys);
-            const auto push_keys = [&](int block) {
-                keys.push(k.at({origin.outer, at.kv_head, origin.first + block * tile_k, 0}));
-            };
+            const auto push_keys = [&](int block) { keys.push(origin.in(k, at.kv_head, {block * tile_k, 0})); };
             push_keys(at.last_block);
             KITTENS_UNROLL
             for (int index = 0; index < consumer_count; ++index) {

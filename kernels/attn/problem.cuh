@@ -38,15 +38,19 @@ struct attention_problem {
     }
 };
 
-/// A map of one of the problem's tensors, as `axis.origin` addresses it.
+/// A map of one of the problem's tensors, if that is not empty, as `axis.origin` addresses it.
 template <class Tile>
-status make_token_map(const char* name, tensor_map<Tile, 4>& map, const tensor& from, const token_axis& axis) {
-    const auto all = as_view<const typename Tile::value_type, 4>(from);
-    if (!axis.is_packed()) return make_tensor_map(name, map, all);
-    const int64_t *extents = all.extents + 1, *strides = all.strides + 1;
-    const global_view<const typename Tile::value_type, 3> packed{
-        all.data, {extents[0], extents[1], extents[2]}, {strides[0], strides[1], strides[2]}};
-    return make_ragged_tensor_map(name, map, packed);
+status make_token_map(const char* name, token_map<Tile>& map, const tensor& from, const token_axis& axis,
+                      box_shape box = box_shape_of<Tile>()) {
+    using value = const typename Tile::value_type;
+    const auto* const data = static_cast<value*>(from.data);
+    const int64_t *extents = from.extents, *strides = from.strides;
+    const global_view<value, 3> packed{
+        data, {extents[1], extents[2], extents[3]}, {strides[1], strides[2], strides[3]}};
+    const global_view<value, 5> dense{data,
+                                      {ragged_rows + 1, extents[0], extents[1], extents[2], extents[3]},
+                                      {0, strides[0], strides[1], strides[2], strides[3]}};
+    return axis.is_packed() ? fill_map(name, map, packed, box) : fill_map(name, map, dense, box);
 }
 
 }  // namespace kittens::detail

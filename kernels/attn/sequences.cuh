@@ -14,9 +14,19 @@ struct attention_sequence {
     token_span queries, keys;
 };
 
-/// A sequence's first and third coordinates in a tensor map that `make_token_map` filled.
+/// What `make_token_map` fills: a ragged map, or [batch, head, token, dim] behind an axis that moves nothing.
+template <class Tile>
+using token_map = tensor_map<Tile, 5>;
+
+/// Where a sequence starts in a `token_map`.
 struct token_origin {
     int outer, first;
+
+    template <class Tile>
+    KITTENS_DEVICE auto in(const token_map<Tile>& map, int head, position corner,
+                           cache_hint hint = cache_hint::normal) const {
+        return map.at({ragged_rows, outer, head, first + corner.row, corner.col}, hint);
+    }
 };
 
 /// The queries of a batch, or its keys.
@@ -40,7 +50,7 @@ struct token_axis {
     }
 
     KITTENS_DEVICE token_origin origin(int batch, token_span tokens) const {
-        return is_packed() ? token_origin{tokens.start + tokens.length, extent - tokens.length}
+        return is_packed() ? token_origin{tokens.start + tokens.length, ragged_rows - tokens.length}
                            : token_origin{batch, 0};
     }
 };

@@ -24,7 +24,7 @@ struct value_transposer {
         out_box out;
     };
 
-    tensor_map<in_tile, 4> v;
+    token_map<in_tile> v;
     tensor_map<typename out_box::tile, 4> panels;
     attention_batch batch;
     grid_schedule tiles;  // a row for each panel, and a column for each 128 dimensions of each head
@@ -54,9 +54,9 @@ private:
             const int index = batch_of(panel);
             const token_span tokens = batch.keys.span(index);
             const token_origin origin = batch.keys.origin(index, tokens);
-            const int first = origin.first + (panel - first_panel(batch.keys, index, tokens)) * value_panel;
-            in.push(v.at({origin.outer, piece / pieces_per_head, first, piece % pieces_per_head * 128},
-                         cache_hint::evict_first));
+            const int first = (panel - first_panel(batch.keys, index, tokens)) * value_panel;
+            in.push(
+                origin.in(v, piece / pieces_per_head, {first, piece % pieces_per_head * 128}, cache_hint::evict_first));
         }
     }
 

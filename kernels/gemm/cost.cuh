@@ -36,7 +36,7 @@ inline double estimated_cycles(gemm_config config, const gemm_problem& problem) 
     // A wave takes as long as a tile or as its share of DRAM traffic, and a little longer when those are close.
     const auto wave = [&](double count) {
         const double share = dram * count / tiles;
-        return std::sqrt(std::hypot(tile * tile, share * share));
+        return std::sqrt(std::sqrt(tile * tile * tile * tile + share * share * share * share));
     };
     const int workers = most_workers(config, problem.where.sms);
     const double full_waves = std::floor(tiles / workers), rest = tiles - full_waves * workers;

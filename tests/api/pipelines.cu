@@ -19,7 +19,7 @@ struct by_hand {
     };
 
     tensor_map<tile> matrix;
-    tensor_map<tile, 3> ragged;
+    tensor_map<tile, 4> ragged;
     short_tensor_map<tile> few_rows;
     float* line;
     global_counter done;
@@ -33,7 +33,8 @@ struct by_hand {
             tma::prefetch(me, matrix.at({0, 0}, cache_hint::evict_last));
             tma::load(me, memory.values, few_rows.at({0, 0}, cache_hint::evict_first), memory.landed);
             tma::multicast(me, memory.values, matrix.at({0, 0}, cache_hint::normal), memory.landed, 0b11);
-            tma::store(me, matrix.at({0, 0}), memory.values), tma::reduce_add(me, ragged.at({0, 0, 0}), memory.values);
+            tma::store(me, matrix.at({0, 0}), memory.values),
+                tma::reduce_add(me, ragged.at({ragged_rows, 0, 0, 0}), memory.values);
             tma::load(me, memory.line, line, memory.landed), tma::store(me, line, memory.line);
             tma::send(me, memory.theirs, memory.values, memory.landed, peer{1});
             tma::wait_for_reads<1>(me), tma::wait_for_writes(me);

@@ -112,7 +112,7 @@ TEST_F(Tma, ARaggedMapClipsAtTheEndOfEachSequence) {
     const auto ragged_map = [&](const device_matrix<bf16>& from) {
         const int64_t row_stride = from.view().strides[0];
         const global_view<bf16, 3> view{from.view().data, {2, total, cols}, {total * row_stride, row_stride, 1}};
-        tensor_map<bf16_box, 4> map{};
+        tensor_map<bf16_box, 5> map{};
         EXPECT_TRUE(succeeded(make_ragged_tensor_map("tensor", map, view)));
         return map;
     };
@@ -120,17 +120,33 @@ TEST_F(Tma, ARaggedMapClipsAtTheEndOfEachSequence) {
     for (const auto [start, length] : {position{0, 3}, {3, 0}, {3, 20}, {23, 7}}) {
         for (const auto [which, row] : {position{0, 0}, {1, 0}, {1, 16}}) {
             SCOPED_TRACE(testing::Message() << "row " << row << " of " << length << ", in matrix " << which);
-            const corner_of<4> corner{{start + length, which, total - length + row, 0}};
+            const corner_of<5> corner{{ragged_rows, start + length, which, ragged_rows - length + row, 0}};
             const int first = which * total + start + row, inside = clamp(length - row, 0, 16);
             const device_matrix<bf16> out(16, cols), target(2 * total, cols, {.padding = 8});
-            ASSERT_TRUE(runs(load_box<bf16_box, 4>{ragged_map(source), corner, cache_hint::normal, out.view()}));
+            ASSERT_TRUE(runs(load_box<bf16_box, 5>{ragged_map(source), corner, cache_hint::normal, out.view()}));
             EXPECT_TRUE(same(out.download(), window_of(window_of(values, {first, 0}, inside, cols), {0, 0}, 16, cols)));
             ASSERT_TRUE(runs(
-                write_box<bf16_box, 4, write_by::storing>{ragged_map(target), corner, cache_hint::normal, in.view()}));
+                write_box<bf16_box, 5, write_by::storing>{ragged_map(target), corner, cache_hint::normal, in.view()}));
             const matrix written = window_of(tile, {0, 0}, inside, cols);
             EXPECT_TRUE(same(target.download(), window_of(written, {-first, 0}, 2 * total, cols, not_written)));
         }
     }
+}
+
+// The view is far longer than any memory around it. Only its first sequence, of 3 rows, exists.
+TEST_F(Tma, ARaggedMapNeedsNoMemoryBeforeItsTensor) {
+    const matrix values = integer_matrix(3, bf16_box::cols, 1);
+    const device_matrix<bf16> source(values), out(16, bf16_box::cols);
+    global_view<bf16, 2> view = source.view();
+    view.extents[0] = ragged_rows;
+    tensor_map<bf16_box, 4> map{};
+    ASSERT_TRUE(succeeded(make_ragged_tensor_map("tensor", map, view)));
+    ASSERT_TRUE(
+        runs(load_box<bf16_box, 4>{map, {{ragged_rows, 3, ragged_rows - 3, 0}}, cache_hint::normal, out.view()}));
+    EXPECT_TRUE(same(out.download(), window_of(values, {0, 0}, 16, bf16_box::cols)));
+
+    ++view.extents[0];
+    EXPECT_TRUE(refused(make_ragged_tensor_map("tensor", map, view), "tensor: it has 1073741825 rows"));
 }
 
 TEST_F(Tma, MovesEveryElementType) {

@@ -70,21 +70,21 @@ TEST_F(Semaphore, ExpectedBytesAddUp) {
     EXPECT_EQ(out.download(), values);
 }
 
-/// In each round, every block hands its tile to the next. Racecheck would take no order from a sync of the warp.
-struct relay {
-    using team = warps<1, cluster_of<4>>;
+/// In each round, every block hands its tile to the next. Racecheck would take no order from a sync of one warp.
+struct pass_around {
+    using team = warps<4, cluster_of<4>>;
     struct shared {
-        shared_tile<float, 16, 8> inbox;
+        shared_tile<float, 64, 8> inbox;
         semaphore<> delivered{"delivered"}, read{"read"};
     };
     global_view<float, 2> in, out;
 
     KITTENS_DEVICE void operator()(shared& s) const {
-        const warp mine = this_warp();
+        const warpgroup mine = this_warpgroup();
         const int rank = this_cluster().rank();
         const peer next{(rank + 1) % 4}, previous{(rank + 3) % 4};
-        reg_tile<float, 16, 8, warp> tile;
-        load(mine, tile, in.at({16 * rank, 0}));
+        reg_tile<float, 64, 8> tile;
+        load(mine, tile, in.at({64 * rank, 0}));
         for (int round = 0; round < rounds; ++round) {
             store(mine, in_peer(s.inbox, next), tile);
             sync(this_block());
@@ -95,16 +95,16 @@ struct relay {
             elect(mine, [&](const issuer& me) { s.read.arrive(me, previous); });
             s.read.wait(this_cluster(), round);
         }
-        store(mine, out.at({16 * rank, 0}), tile);
+        store(mine, out.at({64 * rank, 0}), tile);
         sync(this_cluster());
     }
 };
 
 TEST_F(Semaphore, PublishesWritesAcrossACluster) {
-    const matrix values = integer_matrix(64, 8, 2, 1000);
-    const device_matrix<float> in(values), out(64, 8);
-    ASSERT_TRUE(runs(relay{in.view(), out.view()}));
-    const matrix expected = tabulate(64, 8, [&](int row, int col) { return values((row + 48 * rounds) % 64, col); });
+    const matrix values = integer_matrix(256, 8, 2, 1000);
+    const device_matrix<float> in(values), out(256, 8);
+    ASSERT_TRUE(runs(pass_around{in.view(), out.view()}));
+    const matrix expected = tabulate(256, 8, [&](int row, int col) { return values((row + 192 * rounds) % 256, col); });
     EXPECT_TRUE(same(out.download(), expected));
 }
 

@@ -33,12 +33,19 @@ inline status check_capability(int device, int major, int minor) {
 
 /// Fails unless the current device is a Hopper.
 inline status count_sms(int& sms) {
+    thread_local int known_device = -1, known_sms = 0;  // every launch asks
     int device = 0, major = 0, minor = 0;
     KITTENS_TRY(current_device(device));
+    if (device == known_device) {
+        sms = known_sms;
+        return {};
+    }
     KITTENS_TRY(from_cuda(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device), "device"));
     KITTENS_TRY(from_cuda(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device), "device"));
     KITTENS_TRY(check_capability(device, major, minor));
-    return from_cuda(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device), "device");
+    KITTENS_TRY(from_cuda(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device), "device"));
+    known_device = device, known_sms = sms;
+    return {};
 }
 
 inline status check_placement(const char* name, const void* pointer, const cudaPointerAttributes& place, int device) {

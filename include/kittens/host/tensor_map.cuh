@@ -82,16 +82,14 @@ constexpr CUtensorMapSwizzle tensor_map_swizzle(swizzle pattern) {
     return pattern == swizzle::bytes32 ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_NONE;
 }
 
-/// `box` is the tile's, or that of another tile whose kernel the map is really for. A map with one axis more than the
-/// view is ragged.
+/// For a view that has passed `check_view` and is not empty. `box` is the tile's, or that of another tile whose kernel
+/// the map is really for. A map with more axes than the view is ragged.
 template <class Tile, int MapRank, int Rank, class T>
 status fill_map(const char* name, tensor_map<Tile, MapRank>& map, const global_view<T, Rank>& view, box_shape box) {
     using value_type = std::remove_const_t<T>;
     static_assert(std::is_same_v<value_type, typename Tile::value_type>,
                   "kittens: give the view and the tensor map's tile the same element type");
-    if (!view.empty()) KITTENS_TRY(check_tma_layout(name, view));
-    KITTENS_TRY(check_view(name, view));
-    if (view.empty()) return {status_code::invalid_argument, "%s: an axis has 0 elements; TMA needs at least 1", name};
+    KITTENS_TRY(check_tma_layout(name, view));
 
     driver::tensor_map_shape shape{.type = tensor_map_type<value_type>(),
                                    .rank = MapRank,
@@ -106,11 +104,17 @@ status fill_map(const char* name, tensor_map<Tile, MapRank>& map, const global_v
         shape.stride_bytes[Rank - 1 - axis] = view.extents[axis] == 1 ? 16 : view.strides[axis] * sizeof(T);
     }
     if constexpr (MapRank > Rank) {
-        // The map starts a whole tensor early, so that every sequence can be slid to end where the row axis does.
+        if (view.extents[Rank - 2] > ragged_rows) {
+            return {status_code::invalid_argument, "%s: it has %lld rows; a ragged map takes at most %d", name,
+                    static_cast<long long>(view.extents[Rank - 2]), ragged_rows};
+        }
+        // One axis slides a sequence to end where the row axis does. The other takes ragged_rows rows back, as its
+        // address wraps at 2^64. An earlier start would not do: loads outside the tensor fault if that is unmapped.
         shape.extents[Rank] = shape.extents[1] + 1;
         shape.stride_bytes[Rank] = shape.stride_bytes[1];
-        const uintptr_t start = reinterpret_cast<uintptr_t>(shape.data) - shape.extents[1] * shape.stride_bytes[1];
-        shape.data = bit_cast<void*>(start);
+        shape.extents[Rank + 1] = ragged_rows + 1;
+        shape.stride_bytes[Rank + 1] = -shape.stride_bytes[1] % (UINT64_MAX / ragged_rows + 1);
+        shape.extents[1] = ragged_rows;
     }
     return driver::encode_tensor_map(name, map.descriptor, shape);
 }
@@ -122,25 +126,34 @@ status fill_map(const char* name, short_tensor_map<Tile, Rank>& map, const globa
     return fill_map(name, map.map, view, box);
 }
 
+template <class Tile, class Map, class View>
+status check_and_fill_map(const char* name, Map& map, const View& view) {
+    if (!view.empty()) KITTENS_TRY(check_tma_layout(name, view));
+    KITTENS_TRY(check_view(name, view));
+    if (view.empty()) return {status_code::invalid_argument, "%s: an axis has 0 elements; TMA needs at least 1", name};
+    return fill_map(name, map, view, box_shape_of<Tile>());
+}
+
 }  // namespace detail
 
 /// Fills `map` for a view that is not empty, or says why TMA cannot use it, calling it `name`.
 template <class Tile, int MapRank, int Rank, class T>
 status make_tensor_map(const char* name, tensor_map<Tile, MapRank>& map, const global_view<T, Rank>& view) {
     static_assert(MapRank == Rank, "kittens: give the map the rank of the view, as in tensor_map<Tile, Rank>");
-    return detail::fill_map(name, map, view, detail::box_shape_of<Tile>());
+    return detail::check_and_fill_map<Tile>(name, map, view);
 }
 
 template <class Tile, int Rank, class T>
 status make_tensor_map(const char* name, short_tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
-    return detail::fill_map(name, map, view, detail::box_shape_of<Tile>());
+    return detail::check_and_fill_map<Tile>(name, map, view);
 }
 
-/// For sequences that are packed along the view's `total` rows. Row r of the one that has `length` rows and ends before
-/// row `end` is at {end, ..., total - length + r, col}. Rows past its end read as zero and are not written.
+/// For sequences that are packed along the view's rows. Row r of the one that has `length` rows and ends before row
+/// `end` is at {ragged_rows, end, ..., ragged_rows - length + r, col}. Rows past its end read as zero and are not
+/// written.
 template <class Tile, int Rank, class T>
-status make_ragged_tensor_map(const char* name, tensor_map<Tile, Rank + 1>& map, const global_view<T, Rank>& view) {
-    return detail::fill_map(name, map, view, detail::box_shape_of<Tile>());
+status make_ragged_tensor_map(const char* name, tensor_map<Tile, Rank + 2>& map, const global_view<T, Rank>& view) {
+    return detail::check_and_fill_map<Tile>(name, map, view);
 }
 
 }  // namespace kittens

@@ -16,10 +16,17 @@ KITTENS_DEVICE void for_each_box(uint32_t start, Place place, Move&& move) {
                   "the tile or slot that it fills>");
     using box = box_of<Tile>;
     check::at(place.where);
-    KITTENS_UNROLL
-    for (int index = 0; index < box::count; ++index) {
+    const auto move_next = [&](int index) {
         move(start + index * (Tile::bytes / box::count), place.innermost_first);
         place.innermost_first[0] += box::cols;
+    };
+    // Unrolled, each box's operands are kept in registers of their own, and these would be too many for a producer.
+    if constexpr (Place::rank == 5 && box::count > 2) {
+        KITTENS_ROLLED
+        for (int index = 0; index < box::count; ++index) move_next(index);
+    } else {
+        KITTENS_UNROLL
+        for (int index = 0; index < box::count; ++index) move_next(index);
     }
 }
 

@@ -87,11 +87,11 @@ KITTENS_SIM_CALL row_span span_of_row(const tensor_description& tensor, const in
     const int64_t begin = corner[0] < 0 ? -int64_t{corner[0]} : 0;
     const int64_t end = tensor.extents[0] - corner[0] < tensor.box[0] ? tensor.extents[0] - corner[0] : tensor.box[0];
     if (begin >= end) return {};
-    int64_t offset = (corner[0] + begin) * tensor.element_bytes;
+    uint64_t offset = (corner[0] + begin) * tensor.element_bytes;  // it wraps, as the hardware's does
     for (int axis = 1; axis < tensor.rank; ++axis) {
         const int64_t index = int64_t{corner[axis]} + row % tensor.box[axis];
         if (index < 0 || index >= tensor.extents[axis]) return {};
-        offset += index * tensor.stride_bytes[axis];
+        offset += static_cast<uint64_t>(index) * tensor.stride_bytes[axis];
         row /= tensor.box[axis];
     }
     return {tensor.data + offset, static_cast<int>(begin) * tensor.element_bytes,

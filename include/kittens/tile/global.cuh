@@ -83,6 +83,9 @@ struct tensor_map {
     }
 };
 
+/// The length of a ragged tensor map's row axis, and the first coordinate of every place in one.
+inline constexpr int ragged_rows = 1 << 30;
+
 /// A tensor map that loads only the rows that the tensor has, if those are fewer than the tile's. The tile's other rows
 /// keep whatever they held. TMA takes about twice as long to zero a row as to load one, so this suits a tile whose
 /// other rows feed no result.

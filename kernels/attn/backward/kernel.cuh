@@ -43,10 +43,9 @@ struct attention_backward_kernel : backward_weights<backward_tile_q<Dim>, backwa
         semaphore<team::consumer_warps> ds_stored{"ds stored"}, ds_read{"ds read"};
     };
 
-    // As `token_origin` addresses them.
-    tensor_map<query_tile, 4> q, dout;
-    tensor_map<key_tile, 4> k, v;
-    tensor_map<typename out_relay::tile, 4> dk, dv;
+    token_map<query_tile> q, dout;
+    token_map<key_tile> k, v;
+    token_map<typename out_relay::tile> dk, dv;
     tensor_map<statistic, 3> statistics;
 
     KITTENS_DEVICE void prepare(const issuer& me) const {
@@ -67,8 +66,7 @@ private:
     template <class Map>
     KITTENS_DEVICE auto keys_in(const Map& map, const backward_work& at, position corner = {}) const {
         const token_origin origin = this->strips.batch.keys.origin(at.sequence.batch, at.sequence.keys);
-        return map.at({origin.outer, at.kv_head, origin.first + at.first_key + corner.row, corner.col},
-                      cache_hint::evict_first);
+        return origin.in(map, at.kv_head, {at.first_key + corner.row, corner.col}, cache_hint::evict_first);
     }
 
     KITTENS_DEVICE void produce(const issuer& me, shared& memory) const {
@@ -89,9 +87,8 @@ private:
             KITTENS_ROLLED
             for (int step = at.first_step; step < at.end_step; step = this->step_from(at, step + 1)) {
                 const auto [head, first] = this->block_of(at, step);
-                const int corner[] = {origin.outer, head, origin.first + first, 0};
-                queries.push(q.at(corner), dout.at(corner), statistics.at({head, 0, first_row + first}),
-                             statistics.at({head, 1, first_row + first}));
+                queries.push(origin.in(q, head, {first, 0}), origin.in(dout, head, {first, 0}),
+                             statistics.at({head, 0, first_row + first}), statistics.at({head, 1, first_row + first}));
                 if (step != at.first_step) continue;
                 values.push(keys_in(v, at));
                 if constexpr (k_stages == 1) keys.push(keys_in(k, at));

@@ -90,7 +90,7 @@ struct backward_finisher {
         dq_outbox out;
     };
 
-    tensor_map<typename dq_outbox::tile, 4> dq;
+    token_map<typename dq_outbox::tile> dq;
     query_strips strips;
     float scale;
     bool fills_gpu;
@@ -109,7 +109,7 @@ struct backward_finisher {
                 reg_tile<float, 64, 64> sums;
                 load_sums(wg, sums, strips.sums_of(strip, head) + 64 * col, is_written ? strips.dim - col : 0);
                 map(sums, times{}, sums, scale);
-                out.send(dq.at({origin.outer, head, origin.first + at.first_query, col}), sums);
+                out.send(origin.in(dq, head, {at.first_query, col}), sums);
             }
         });
     }

@@ -19,14 +19,14 @@ struct attention_launch {
         using operand = const element_of<Type>;
         const box_shape* const boxes = loaded.layout.boxes;
         attention_forward<attention_config{}, attention_kind{Type}, plain_attention> object{{{job}}, {}, {}, {}, {}};
-        KITTENS_TRY(fill_map("q", object.q, as_view<operand, 4>(problem.q), boxes[0]));
-        KITTENS_TRY(fill_map("k", object.k, as_view<operand, 4>(problem.k), boxes[1]));
-        KITTENS_TRY(fill_map("o", object.o, as_view<bf16, 4>(problem.o), boxes[3]));
+        KITTENS_TRY(make_token_map("q", object.q, problem.q, problem.batch.queries, boxes[0]));
+        KITTENS_TRY(make_token_map("k", object.k, problem.k, problem.batch.keys, boxes[1]));
+        KITTENS_TRY(make_token_map("o", object.o, problem.o, problem.batch.queries, boxes[3]));
         if constexpr (Type == dtype::e4m3) {
             KITTENS_TRY(fill_map("workspace", object.v, scratch.panels, boxes[2]));
             KITTENS_TRY(start_transposer(problem, scratch.panels));
         } else {
-            KITTENS_TRY(fill_map("v", object.v, as_view<operand, 4>(problem.v), boxes[2]));
+            KITTENS_TRY(make_token_map("v", object.v, problem.v, problem.batch.keys, boxes[2]));
         }
         return loaded.launch(object, problem.where.of(job.schedule.workers * loaded.layout.cluster));
     }
