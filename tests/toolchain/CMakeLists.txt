@@ -5,7 +5,7 @@ target_compile_options(toolchain_gpu PRIVATE -UNDEBUG -Xcompiler=-funsigned-char
 target_compile_options(toolchain_sim PRIVATE -UNDEBUG -funsigned-char)
 
 add_test(NAME toolchain.header_cost COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/header-cost ${nvcc} -std=c++20 ${sm_90a})
-set_tests_properties(toolchain.header_cost PROPERTIES LABELS toolchain RUN_SERIAL ON)
+set_tests_properties(toolchain.header_cost PROPERTIES LABELS toolchain RUN_SERIAL ON SKIP_RETURN_CODE 77)
 
 kittens_add_python_test(toolchain.headers toolchain
     check_headers.py ${host_compiler} -std=c++20 -- ${nvcc} -std=c++20 ${sm_90a})

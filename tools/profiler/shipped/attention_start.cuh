@@ -16,7 +16,6 @@ struct attention_launch {
     /// To TMA and to a gather, types of one size are alike.
     template <dtype Type>
     status tiled() const {
-        using operand = const element_of<Type>;
         const box_shape* const boxes = loaded.layout.boxes;
         attention_forward<attention_config{}, attention_kind{Type}, plain_attention> object{{{job}}, {}, {}, {}, {}};
         KITTENS_TRY(make_token_map("q", object.q, problem.q, problem.batch.queries, boxes[0]));
