@@ -35,9 +35,6 @@ class OnGpu(ProgramTest):
         shape = "--queries 1 --keys 4000 --kv-heads 4 --page-size 16 --kv-dtype bf16,e4m3"
         self.from_nvrtc(f"attn {shape} --tile-dim 128 --tile-q 64 --tile-k 64 --stages 5")
 
-    def test_a_sweep_outlives_every_kind_of_failure(self):
-        self.check_survives_faults("faulty_gpu")
-
     def test_traces(self):
         for program, arguments in ((GPU, "trace gemm"), (GPU, "trace attn"), ("own_kernel_traced_gpu", "trace")):
             waits = [row["share"] for row in self.rows(program, arguments) if "a filled stage" in row["name"]]
@@ -45,6 +42,9 @@ class OnGpu(ProgramTest):
 
 
 class Timing(ProgramTest):
+    def test_a_sweep_outlives_every_kind_of_failure(self):
+        self.check_survives_faults("faulty_gpu")
+
     def test_resolves_a_few_microseconds(self):
         (row,) = self.rows(GPU, "run gemm --m 16 --n 1024 --k 512")
         self.assertTrue(1 < row["us"] < 10 and row["cublaslt_us"] > 1, row)
