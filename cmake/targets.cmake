@@ -76,7 +76,7 @@ endfunction()
 function(kittens_add_gpu_test name target filter)
     add_test(NAME gpu.${name} COMMAND sh -c [["$@" && ("$0" || exit 77)]]
         $<TARGET_FILE:find_hopper_gpu> $<TARGET_FILE:${target}> --gtest_filter=${filter})
-    set_tests_properties(gpu.${name} PROPERTIES LABELS gpu TIMEOUT 600 SKIP_RETURN_CODE 77 ${ARGN})
+    set_tests_properties(gpu.${name} PROPERTIES LABELS gpu TIMEOUT 600 SKIP_RETURN_CODE 77 COST 100 ${ARGN})
 endfunction()
 
 # On the simulator each test is one of CTest's. A process takes a while to open a GPU, so there they run in shards.

@@ -47,11 +47,11 @@ struct gemm_kernel {
                 auto next = in.pop();
                 const auto newer = start(next, write_mode::accumulate);
                 wait<1>(running);  // the tensor cores go straight on to the newer product
-                stage.release();
+                stage.release_after_mma();
                 stage = std::move(next), running = newer;
             }
             wait(running);
-            stage.release();
+            stage.release_after_mma();
             out.send(d.at({first_row(tile) + 64 * wg.index(), 256 * tile.col}), sum);
         }
     }

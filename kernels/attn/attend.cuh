@@ -79,8 +79,8 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
             }
         };
         const auto take_scores = [&](const auto& key) {
-            key.release();
-            if (!q_in_registers && block == first_block) query.release();
+            key.release_after_mma();
+            if (!q_in_registers && block == first_block) query.release_after_mma();
             if constexpr (rule_set::rescores) rescore(wg, scores, slot(work), block);
             hide(wg, scores, slot(work), block, unmasked);
             return partial_rows(scores, maximum{});
@@ -104,7 +104,7 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
             wait<1>(scoring);
             admit(take_scores(key));
             wait(mixing);
-            value.release();
+            value.release_after_mma();
         };
         const auto start_rows = [&](const auto& peaks) {
             softmax.start(wg, peaks, rule_set::rescores ? log2_e : log2_e * slot(work).scale);
@@ -145,7 +145,7 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
         }
         const auto last_value = values.pop();
         wait(start_output(last_value));
-        last_value.release();
+        last_value.release_after_mma();
         finish(work, softmax);
     }
 

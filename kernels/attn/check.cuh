@@ -53,8 +53,9 @@ inline status check_operand(const operand_rule& rule, tensor from, bool with_dat
 
 /// Adds an axis of one element, with a stride of 0, before `axis`.
 inline tensor with_axis(tensor from, int axis) {
-    std::copy_backward(from.extents + axis, from.extents + from.rank, from.extents + from.rank + 1);
-    std::copy_backward(from.strides + axis, from.strides + from.rank, from.strides + from.rank + 1);
+    for (int later = static_cast<int>(std::size(from.extents)) - 1; later > axis; --later) {
+        from.extents[later] = from.extents[later - 1], from.strides[later] = from.strides[later - 1];
+    }
     from.extents[axis] = 1, from.strides[axis] = 0, ++from.rank;
     return from;
 }

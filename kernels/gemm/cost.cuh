@@ -8,17 +8,30 @@
 
 namespace kittens::detail {
 
-/// The cycles that one step along K takes when DRAM keeps up.
-inline double step_cycles(gemm_config config, gemm_summing summing, int live_rows) {
-    const double tensor_cores = config.tile_m * config.tile_n / 32.0;
-    // A promoting consumer's product, wait and promotion follow one another.
-    const double promoting = config.tile_m == 128 ? 140 + 3.57 * config.tile_n : 230.0 + config.tile_n;
-    const int bytes = (std::min(live_rows, config.tile_m) + config.tile_n / config.cluster) * step_bytes;
-    // Reads of L2 also cost power, and with it clock speed.
-    return std::max({tensor_cores, summing == gemm_summing::direct ? 110 : promoting, bytes / 52.0}) + bytes / 6300.0;
+/// The longest of several times that overlap, and a little longer when they are close.
+template <class... Times>
+double overlapped(Times... times) {
+    return std::sqrt(std::sqrt(((times * times * (times * times)) + ...)));
 }
 
-/// Roughly the SM cycles that the call takes; infinite if the configuration cannot run it.
+/// What one step along K takes when DRAM keeps up: `alone`, and `crowding` more if every SM is at work.
+struct step_cycles {
+    double alone, crowding;
+
+    step_cycles(gemm_config config, gemm_kind kind, int live_rows) {
+        const double area = config.tile_m * config.tile_n;
+        const double loaded_rows = std::min(live_rows, config.tile_m) + 1.0 * config.tile_n / config.cluster;
+        // A promoting consumer's product, wait and promotion follow one another.
+        const double promoting = config.tile_m == 128 ? 225 + 1.4 * config.tile_n : 140 + 1.22 * config.tile_n;
+        const int scales = kind.summing == gemm_summing::block ? config.tile_n / scale_cols(config, kind) : 0;
+        const double consuming =
+            std::max(area / 49, kind.summing == gemm_summing::direct ? 110 : promoting) + scales * config.tile_m / 6.6;
+        alone = overlapped(consuming, 1.07 * loaded_rows, 1760.0 / config.stages);
+        crowding = area / 74 + loaded_rows / 12.4;  // products and reads of L2 cost power, and with it clock speed
+    }
+};
+
+/// Roughly the cycles, at 1.75 GHz, that the call takes; infinite if the configuration cannot run it.
 inline double estimated_cycles(gemm_config config, const gemm_problem& problem) {
     if (cluster_blocks(config) > problem.where.sms || (config.cluster > 1 && splits_rows(problem.by))) return HUGE_VAL;
     const double groups = std::max(problem.groups, 1), rows = problem.expected_m;
@@ -29,22 +42,21 @@ inline double estimated_cycles(gemm_config config, const gemm_problem& problem) 
     const double tiles = std::max(1.0, groups * row_tiles * ceil_div(problem.n, config.tile_n));
     const double k_bytes = size_of(problem.kind.a) * (problem.k / (problem.by == grouping::along_k ? groups : 1));
     const double steps = std::ceil(k_bytes / step_bytes / config.split);
-    const double adding = config.split == 1 ? 0 : 1000 + share_bytes(config) / 32.0;
-    const double tile = steps * step_cycles(config, problem.kind.summing, problem.m) + area / 15 + adding;
-    const double dram = groups * ((rows + problem.n) * k_bytes + rows * problem.n * size_of(problem.kind.d)) / 1650;
+    const step_cycles step(config, problem.kind, problem.m);
+    const double adding = config.split == 1 ? 0 : 1360 + share_bytes(config) / 16.1;
+    const double dram = groups * ((rows + problem.n) * k_bytes + rows * problem.n * size_of(problem.kind.d)) / 1740;
 
-    // A wave takes as long as a tile or as its share of DRAM traffic, and a little longer when those are close.
     const auto wave = [&](double count) {
-        const double share = dram * count / tiles;
-        return std::sqrt(std::sqrt(tile * tile * tile * tile + share * share * share * share));
+        const double tile =
+            steps * (step.alone + step.crowding * count * cluster_blocks(config) / 132) + 92 + area / 25.5;
+        return overlapped(tile, dram * count / tiles) + adding;
     };
     const int workers = most_workers(config, problem.where.sms);
     const double full_waves = std::floor(tiles / workers), rest = tiles - full_waves * workers;
-    const double ends = area / 20 + (cluster_blocks(config) > 1 ? 160 : 0);
-    const double cycles = full_waves * wave(workers) + (rest > 0 ? wave(rest) : 0) + ends;
-    // Half an SM lets the next kernel set up early, but too few such blocks keep too few loads in flight.
-    if (2 * (ring_bytes(config, problem.kind) + share_bytes(config)) > max_shared_bytes) return cycles;
-    return cycles * (3 * tiles > 2 * workers ? 0.99 : 1.1);
+    const double waves = (full_waves > 0 ? full_waves * wave(workers) : 0) + (rest > 0 ? wave(rest) : 0);
+    // Half an SM lets the next kernel set up early.
+    const bool takes_half = 2 * (ring_bytes(config, problem.kind) + share_bytes(config)) <= max_shared_bytes;
+    return (3960 + waves + area / 13.3) * (takes_half ? 0.971 : 1);
 }
 
 }  // namespace kittens::detail

@@ -31,7 +31,7 @@ KITTENS_DEVICE void multiply_directly(const Kernel& kernel, warpgroup wg, typena
             const auto earlier = running;
             running = start(stage, write_mode::accumulate);
             wait<1>(earlier);
-            spent.release();
+            spent.release_after_mma();
         };
         if (holding) out.send(held[0]);
         KITTENS_ROLLED
@@ -42,7 +42,7 @@ KITTENS_DEVICE void multiply_directly(const Kernel& kernel, warpgroup wg, typena
         }
         if (results == 2 && holding && tile.steps <= 2) out.send(held[results - 1]);
         wait(running);
-        stage.release();
+        stage.release_after_mma();
 
         typename Kernel::part_tile parts[Kernel::parts];
         KITTENS_UNROLL

@@ -46,13 +46,14 @@ struct gemm_kernel {
     };
 
     // Every tensor has a leading group axis, of stride 0 where the groups share it.
-    std::conditional_t<Kind.a_transposed, tensor_map<a_tile, 3>, short_tensor_map<a_tile, 3>> a;
+    std::conditional_t<Kind.a_transposed, tensor_map<a_tile, 3>, short_tensor_map<a_tile, 3>> a, a_tail;
     tensor_map<b_tile, 3> b;
     tensor_map<typename out_relay::tile, 3> d_map;
     global_view<d_type, 3> d;
     global_view<const float, 3> a_scale, b_scale;  // unless has_scales, each is one value or has no data
     gemm_work work;
     Epilogue epilogue;
+    int tail_row;  // where a_tail starts: a last, partial tile of rows, which TMA would be slow to pad
     write_mode d_mode;
     cache_hint b_hint, d_hint;
     bool has_d_map;
@@ -147,11 +148,17 @@ private:
         auto in = memory.in.open_writer(me);
         for (walk list(work); !list.empty(); ++list) {
             const gemm_tile& at = *list;
-            KITTENS_ROLLED
-            for (int k = at.first_step * tile_k, left = at.steps; left > 0; --left, k += tile_k) {
-                in.push(Kind.a_transposed ? a.at({at.group, k, at.row}) : a.at({at.group, at.row, k}),
+            const auto push_steps = [&](const auto& rows, int row) {
+                KITTENS_ROLLED
+                for (int k = at.first_step * tile_k, left = at.steps; left > 0; --left, k += tile_k) {
+                    in.push(
+                        Kind.a_transposed ? rows.at({at.group, k, row}) : rows.at({at.group, row, k}),
                         Kind.b_transposed ? b.at({at.group, k, at.col}, b_hint) : b.at({at.group, at.col, k}, b_hint));
-            }
+                }
+            };
+            // A cluster's block that lies past M loads any rows that exist.
+            const int row = Config.cluster > 1 && at.row >= work.m ? 0 : at.row;
+            Kind.a_transposed || row < tail_row ? push_steps(a, row) : push_steps(a_tail, row - tail_row);
         }
     }
 

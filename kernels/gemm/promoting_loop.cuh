@@ -85,7 +85,7 @@ KITTENS_DEVICE void multiply_promoting(const Kernel& kernel, warpgroup wg, typen
         wait(running);
         promote(last_part);
         running = start(0);
-        spent.release();
+        spent.release_after_mma();
     };
 
     // A tile's two parts leave a whole step apart, which gives the first time to clear the relay.
@@ -107,7 +107,7 @@ KITTENS_DEVICE void multiply_promoting(const Kernel& kernel, warpgroup wg, typen
     }
     if constexpr (parts == 1) read_scales(0);
     wait(running);
-    stage.release();
+    stage.release_after_mma();
     promote(last_part);
     send(tile, Kernel::paired ? 0 : last_part);
 }

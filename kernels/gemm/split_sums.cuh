@@ -39,7 +39,7 @@ private:
             load(wg, values, share);
             map(sums, plus{}, sums, values);
         }
-        sync(wg);
+        publish(wg);  // or the next shares could overtake these loads
         elect(wg, [&](const issuer& me) {
             for (int rank = 1; rank < Blocks; ++rank) taken_.arrive(me, peer{rank});
         });

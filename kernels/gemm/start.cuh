@@ -45,7 +45,14 @@ template <class Kernel>
 status fill_gemm(Kernel& kernel, gemm_config config, const box_shape* boxes, const gemm_problem& problem) {
     const gemm_kind kind = problem.kind;
     kernel.d = typed<typename Kernel::d_type>(problem.d);
-    KITTENS_TRY(fill_map("a", kernel.a, operand_view<typename Kernel::a_type>(problem.a, kind.a_transposed), boxes[0]));
+    auto a = operand_view<typename Kernel::a_type>(problem.a, kind.a_transposed);
+    KITTENS_TRY(fill_map("a", kernel.a, a, boxes[0]));
+    const bool has_tail = !kind.a_transposed && problem.m > config.tile_m && problem.m % config.tile_m != 0;
+    kernel.tail_row = has_tail ? problem.m / config.tile_m * config.tile_m : INT32_MAX;
+    if (has_tail) {
+        a.data += a.offset({0, kernel.tail_row, 0}), a.extents[1] -= kernel.tail_row;
+        KITTENS_TRY(fill_map("a", kernel.a_tail, a, boxes[0]));
+    }
     KITTENS_TRY(fill_map("b", kernel.b, operand_view<typename Kernel::b_type>(problem.b, kind.b_transposed), boxes[1]));
     kernel.has_d_map = check_tma_layout("d", kernel.d).ok();
     if (kernel.has_d_map) KITTENS_TRY(fill_map("d", kernel.d_map, kernel.d, boxes[2]));

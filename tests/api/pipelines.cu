@@ -90,7 +90,7 @@ struct with_roles {
             turn.wait();
             wait(mma(wg, sum, slot(stage), slot<1>(stage), write_mode::accumulate));
             turn.pass();
-            stage.release();
+            stage.release(), in.pop().release_after_mma();
             direct::sender<warpgroup> out = memory.out.open(wg);
             out.send(target.at({0, 0}), sum);
             relayed::sender handed = memory.handed.open(wg);

@@ -57,7 +57,7 @@ struct kernel {
                 const auto product = mma(consumer, sum, my_rows, transposed(slot<1>(stage)), write_mode::accumulate);
                 turn.pass();
                 wait(product);
-                stage.release();
+                stage.release_after_mma();
             }
             out.send(d.at({128 * tile.row + 64 * consumer.index(), 256 * tile.col}), sum);
         }

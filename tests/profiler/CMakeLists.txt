@@ -10,7 +10,7 @@ target_link_libraries(faulty_sim PRIVATE kittens::profiler_sim)
 function(add_profiler_test label name tests)
     kittens_add_python_test(${label}.profiler.${name} ${label} -m unittest -v ${tests})
     set_tests_properties(${label}.profiler.${name} PROPERTIES
-        ENVIRONMENT KITTENS_BUILD_DIR=${PROJECT_BINARY_DIR} SKIP_REGULAR_EXPRESSION "Ran 0 tests")
+        ENVIRONMENT KITTENS_BUILD_DIR=${PROJECT_BINARY_DIR} SKIP_REGULAR_EXPRESSION "Ran 0 tests" COST 50)
 endfunction()
 
 foreach(name choosing compiling running tracing tuning)

@@ -70,7 +70,7 @@ TEST_F(Semaphore, ExpectedBytesAddUp) {
     EXPECT_EQ(out.download(), values);
 }
 
-/// In each round, every block hands its tile to the next. Racecheck would take no order from a sync of one warp.
+/// In each round, every block hands its tile to the next.
 struct pass_around {
     using team = warps<4, cluster_of<4>>;
     struct shared {
@@ -83,15 +83,17 @@ struct pass_around {
         const warpgroup mine = this_warpgroup();
         const int rank = this_cluster().rank();
         const peer next{(rank + 1) % 4}, previous{(rank + 3) % 4};
+        // Racecheck takes no order from an arrival in another block.
+        const auto meet = [] { detail::for_racecheck ? sync(this_cluster()) : sync(this_block()); };
         reg_tile<float, 64, 8> tile;
         load(mine, tile, in.at({64 * rank, 0}));
         for (int round = 0; round < rounds; ++round) {
             store(mine, in_peer(s.inbox, next), tile);
-            sync(this_block());
+            meet();
             elect(mine, [&](const issuer& me) { s.delivered.arrive(me, next); });
             s.delivered.wait(this_cluster(), round);
             load(mine, tile, s.inbox);
-            sync(this_block());
+            meet();
             elect(mine, [&](const issuer& me) { s.read.arrive(me, previous); });
             s.read.wait(this_cluster(), round);
         }

@@ -47,6 +47,7 @@ void check_turns() {
 }
 
 TEST_F(Turnstile, ConsumersGoInIndexOrder) {
+    if (detail::for_racecheck) GTEST_SKIP() << "skipped: a build for racecheck takes no turns";
     check_turns<1>();
     check_turns<2>();
     check_turns<3>();

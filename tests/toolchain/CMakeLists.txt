@@ -9,6 +9,7 @@ set_tests_properties(toolchain.header_cost PROPERTIES LABELS toolchain RUN_SERIA
 
 kittens_add_python_test(toolchain.headers toolchain
     check_headers.py ${host_compiler} -std=c++20 -- ${nvcc} -std=c++20 ${sm_90a})
+set_tests_properties(toolchain.headers PROPERTIES COST 100) # the longest start first
 
 foreach(origin archive git)
     add_test(NAME toolchain.from_${origin}

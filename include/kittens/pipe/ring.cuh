@@ -119,6 +119,14 @@ public:
 
         /// Hands the stage back to the producer. Wait first for every product that reads it.
         KITTENS_DEVICE void release(KITTENS_CALLER) const {
+            // An arrival does not wait for the warp's loads, and TMA can overtake them.
+            if constexpr (gathered_slots < sizeof...(Slots)) detail::ptx::fence_async_proxy();
+            release_after_mma(where);
+        }
+
+        /// The same without a fence, if all that was read from the slots that TMA fills has gone into finished
+        /// products.
+        KITTENS_DEVICE void release_after_mma(KITTENS_CALLER) const {
             detail::ptx::sync_warp();
             if constexpr (detail::for_racecheck) ring_->empty(index_).arrive(where);
             if constexpr (blocks == 1) {

@@ -22,7 +22,7 @@ public:
     }
 
     KITTENS_DEVICE void wait([[maybe_unused]] KITTENS_CALLER) const {
-        if constexpr (count > 1) {
+        if constexpr (takes_turns) {
             detail::check::before_named_barrier(detail::first_turnstile_barrier + index_, 8, true, where);
             const uint32_t began = detail::trace::now();
             detail::ptx::barrier_sync(detail::first_turnstile_barrier + index_, 256);
@@ -31,7 +31,7 @@ public:
     }
 
     KITTENS_DEVICE void pass([[maybe_unused]] KITTENS_CALLER) const {
-        if constexpr (count > 1) {
+        if constexpr (takes_turns) {
             const int next = index_ == count - 1 ? 0 : index_ + 1;
             detail::check::before_named_barrier(detail::first_turnstile_barrier + next, 8, false, where);
             detail::ptx::barrier_arrive(detail::first_turnstile_barrier + next, 256);
@@ -40,6 +40,8 @@ public:
 
 private:
     static constexpr int count = Team::consumer_count;
+    // Racecheck takes no order from a turn, and one that has been passed but not taken can hide other barriers from it.
+    static constexpr bool takes_turns = count > 1 && !detail::for_racecheck;
     int index_;
     detail::site opened_;
 };

@@ -233,7 +233,7 @@ private:
             arrive(memory.ds_stored);
             wait<1>(adding_dv);
             if (is_last) {
-                value.release();
+                value.release_after_mma();
                 out.send(dv_sums);
             }
 
@@ -242,7 +242,7 @@ private:
             const auto mixing = mma(wg, dq_sums, transposed(subtile<tile_k, 64>(memory.ds, {0, my_queries})),
                                     subtile<tile_k, q_cols>(slot(key), {0, my_q_cols}), write_mode::overwrite);
             if constexpr (!is_crowded) wait<1>(adding_dk);
-            query.release();
+            query.release_after_mma();
             step = next_step;
             if (is_last) {
                 reg_tile<T, 64, kv_cols> scaled;
@@ -254,7 +254,7 @@ private:
             wait(mixing);
             arrive(memory.ds_read);
             if (is_last) {
-                key.release();
+                key.release_after_mma();
                 if (slot(work).end_step == 0) break;
                 key = begin_work();
             }

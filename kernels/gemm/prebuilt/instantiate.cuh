@@ -8,9 +8,13 @@ namespace kittens::detail {
 
 inline constexpr gemm_config cluster_128x256{.tile_m = 128, .tile_n = 256, .stages = 4, .cluster = 2};
 inline constexpr gemm_config cluster_128x192{.tile_m = 128, .tile_n = 192, .stages = 5, .cluster = 2};
+inline constexpr gemm_config cluster_64x192{.tile_m = 64, .tile_n = 192, .stages = 6, .cluster = 2};
+inline constexpr gemm_config cluster_64x128{.tile_m = 64, .tile_n = 128, .stages = 8, .cluster = 2};
+inline constexpr gemm_config cluster_64x80{.tile_m = 64, .tile_n = 80, .stages = 11, .cluster = 2};
 inline constexpr gemm_config cluster_64x64{.tile_m = 64, .tile_n = 64, .stages = 12, .cluster = 2};
 inline constexpr gemm_config tile_128x256{.tile_m = 128, .tile_n = 256, .stages = 4};
 inline constexpr gemm_config tile_128x192{.tile_m = 128, .tile_n = 192, .stages = 5};
+inline constexpr gemm_config tile_128x160{.tile_m = 128, .tile_n = 160, .stages = 5};
 inline constexpr gemm_config tile_128x128{.tile_m = 128, .tile_n = 128, .stages = 5};
 inline constexpr gemm_config tile_128x64{.tile_m = 128, .tile_n = 64, .stages = 8};
 inline constexpr gemm_config tile_64x256{.tile_m = 64, .tile_n = 256, .stages = 5};
@@ -18,11 +22,12 @@ inline constexpr gemm_config tile_64x128{.tile_m = 64, .tile_n = 128, .stages = 
 inline constexpr gemm_config tile_64x64{.tile_m = 64, .tile_n = 64, .stages = 12};
 inline constexpr gemm_config tile_64x32{.tile_m = 64, .tile_n = 32, .stages = 16};
 inline constexpr gemm_config split_128x64{.tile_m = 128, .tile_n = 64, .stages = 7, .split = 2};
-inline constexpr gemm_config split_64x64{.tile_m = 64, .tile_n = 64, .stages = 12, .split = 2};
 inline constexpr gemm_config split_64x32{.tile_m = 64, .tile_n = 32, .stages = 16, .split = 2};
 inline constexpr gemm_config eighths_64x32{.tile_m = 64, .tile_n = 32, .stages = 12, .split = 8};
-// This takes half of an SM, so that the next kernel can set itself up in the other half.
+// These take half of an SM, so that the next kernel can set itself up in the other half.
+inline constexpr gemm_config half_64x80{.tile_m = 64, .tile_n = 80, .stages = 6};
 inline constexpr gemm_config half_64x64{.tile_m = 64, .tile_n = 64, .stages = 6};
+inline constexpr gemm_config half_64x48{.tile_m = 64, .tile_n = 48, .stages = 7};
 
 template <epilogue_choice Choice, class T>
 auto shipped_epilogue(const gemm_problem& problem) {
@@ -63,7 +68,7 @@ void add(gemm_candidates& all) {
 template <gemm_kind Kind>
 void add_every_size(gemm_candidates& all) {
     add<Kind, cluster_128x256, tile_128x256, tile_128x192, tile_128x128, tile_128x64, tile_64x128, tile_64x64,
-        half_64x64, tile_64x32, split_64x64, eighths_64x32>(all);
+        half_64x64, tile_64x32, split_64x32, eighths_64x32>(all);
 }
 
 constexpr gemm_kind fp8_kind(gemm_summing summing, dtype d = dtype::bf16, dtype a = dtype::e4m3,

@@ -10,7 +10,7 @@ struct method {
     double burst_us;
     int rest_ms, samples, replays = 1;
 };
-inline constexpr method rested_bursts{3000, 30, 7}, sustained_load{3000, 0, 7, 100}, brief_bursts{1000, 2, 3};
+inline constexpr method rested_bursts{3000, 30, 7}, sustained_load{3000, 0, 7, 100}, brief_bursts{600, 1, 3};
 
 /// Recorded calls whose results were right.
 struct contestant {
