@@ -1,7 +1,7 @@
 // A stage that threads have read is released behind a proxy fence. The other fence is that of the block's set-up.
 //
 // ptx: 2 fence.proxy.async
-// sass: 2 FENCE.VIEW.ASYNC.S
+// sass: 2 MEMBAR.ALL.CTA
 #include <kittens/kittens.cuh>
 
 namespace kittens::test::released {
