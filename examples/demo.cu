@@ -149,6 +149,7 @@ bool show_all() {
 }  // namespace demo
 
 int main() {
+    setvbuf(stdout, nullptr, _IOLBF, 0);  // making the inputs takes a while
     try {
         return demo::show_all() ? 0 : 1;
     } catch (const std::exception& error) {

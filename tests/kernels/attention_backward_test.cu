@@ -231,6 +231,16 @@ TEST_F(LargeBackward, DeterministicCallsGiveTheSameBitsOnTwoStreams) {
     }
 }
 
+// Blocks meet these heads in different orders, and each task is a single step.
+TEST_F(LargeBackward, BlocksWithShortTasksNeverWaitInACircle) {
+    if (simulated) GTEST_SKIP() << "skipped: the simulator runs one block at a time";
+    for (const int dim : {128, 256}) {
+        backward_call call(normal_inputs({1, 20, 600, 6, 6, dim, true}));
+        for (int run = 0; run < 2000; ++run) ASSERT_TRUE(succeeded(call.start({.max_sms = 2 + run % 23})));
+        EXPECT_TRUE(call.runs_right());
+    }
+}
+
 TEST_F(LargeBackward, ABatchOfSeventyThousand) {
     if (simulated) GTEST_SKIP() << "skipped: too slow on the simulator";
     backward_call call(normal_inputs({.batch = 70000, .queries = 2, .keys = 3, .dim = 8}));

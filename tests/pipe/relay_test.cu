@@ -161,6 +161,40 @@ TEST_F(Relay, BlocksAddUpSumsInTurn) {
     }
 }
 
+/// The consumer waits for something that its courier does after a delivery.
+struct answer_delivery {
+    using team = roles<producer<40>, consumers<1, 128>>;
+    struct shared {
+        relay<team, float, 16> out;
+        semaphore<> delivered{"delivered"};
+    };
+    global_view<float, 2> in, out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        const auto send = [&](warpgroup consumer) {
+            auto sender = s.out.open(consumer);
+            reg_tile<float, 64, 16> tile;
+            load(consumer, tile, in);
+            sender.send(tile);
+            s.delivered.wait(0);
+        };
+        const auto deliver = [&](courier me) {
+            auto deliverer = s.out.open(me);
+            deliverer.deliver(out);
+            elect(me.my_warp(), [&](const issuer& one) { s.delivered.arrive(one); });
+            sync(me.my_warp());
+        };
+        team::run([](const issuer& /*me*/) {}, send, deliver);
+    }
+};
+
+TEST_F(Relay, ADeliveryEndsWithoutTheConsumersNextSend) {
+    const matrix values = integer_matrix(64, 16, 1);
+    const device_matrix<float> in(values), out(64, 16);
+    ASSERT_TRUE(runs(answer_delivery{in.view(), out.view()}));
+    EXPECT_TRUE(same(out.download(), values));
+}
+
 // Both use hardware barriers, and with three consumers they use the most.
 TEST_F(Relay, WorksBesideATurnstile) { check_relay<3, fp16, 16, 32, true>(); }
 

@@ -284,7 +284,7 @@ def test_empty_work(shape):
         ("q", lambda x: x[0], "the rank is 3"),
         ("q", lambda x: x[..., :36], "the head dimension is 36"),
         ("k", lambda x: x.half(), "the type is fp16; it must be bf16"),
-        ("k", lambda x: nans(x.numel() + 1)[1:].checked_view(x), "the address is"),
+        ("k", lambda x: nans(x.numel() + 1)[1:].view_as(x), "the address is"),
         ("v", lambda x: nans(1, 20, 1, 511)[..., :64], "row stride is 1022 bytes; TMA needs a multiple of 16"),
         ("v", lambda x: x[:, 1:], "the length is 19; it must be 20"),
         ("scale", lambda x: 0.0, "it is 0"),

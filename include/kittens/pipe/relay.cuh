@@ -101,6 +101,9 @@ public:
     public:
         deliverer(const deliverer&) = delete;
         deliverer& operator=(const deliverer&) = delete;
+        KITTENS_DEVICE ~deliverer() {
+            if constexpr (signals_late) handover::signal(link_.emptied(), detail::site::here());
+        }
 
         /// Writes the next tile, which has Width columns, with its first element at `map.at(...)`. FP8 cannot be added.
         template <int Width = Cols, class MapTile, int Rank>
@@ -158,9 +161,12 @@ public:
 
     private:
         friend relay;
+        // For racecheck a signal waits for the consumer, and a finished delivery must not.
+        static constexpr bool signals_late = detail::for_racecheck;
+
         KITTENS_DEVICE deliverer(tile& buffer, courier me, detail::site where)
             : buffer_(buffer), warp_(me.my_warp()), link_{me.consumer()} {
-            handover::signal(link_.emptied(), where);
+            if (!signals_late) handover::signal(link_.emptied(), where);
         }
 
         static KITTENS_DEVICE void require_addable(write_mode mode, detail::site where) {
@@ -171,10 +177,11 @@ public:
         KITTENS_DEVICE void for_each_piece(detail::site where, Write&& write) {
             KITTENS_ROLLED
             for (int piece = 0; piece < pieces<Width, Step>(); ++piece) {
+                if (signals_late) handover::signal(link_.emptied(), where);
                 handover::wait(link_.filled(), where);
                 write(piece * Step);
                 sync(warp_, where);
-                handover::signal(link_.emptied(), where);
+                if (!signals_late) handover::signal(link_.emptied(), where);
             }
         }
 
