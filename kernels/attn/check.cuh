@@ -51,15 +51,6 @@ inline status check_operand(const operand_rule& rule, tensor from, bool with_dat
                                      : check(ranks, float{});
 }
 
-/// Adds an axis of one element, with a stride of 0, before `axis`.
-inline tensor with_axis(tensor from, int axis) {
-    for (int later = static_cast<int>(std::size(from.extents)) - 1; later > axis; --later) {
-        from.extents[later] = from.extents[later - 1], from.strides[later] = from.strides[later - 1];
-    }
-    from.extents[axis] = 1, from.strides[axis] = 0, ++from.rank;
-    return from;
-}
-
 /// Checks a tensor of [B, S, H, D] or, if packed, [total, H, D], and arranges it as a problem's are.
 inline status check_tokens(operand_rule rule, const tensor& from, bool packed, bool with_data, tensor& to) {
     rule.has_rows = true;

@@ -38,19 +38,29 @@ struct attention_problem {
     }
 };
 
+/// Adds an axis of one element, with a stride of 0, before `axis`.
+inline tensor with_axis(tensor from, int axis) {
+    for (int later = static_cast<int>(std::size(from.extents)) - 1; later > axis; --later) {
+        from.extents[later] = from.extents[later - 1], from.strides[later] = from.strides[later - 1];
+    }
+    from.extents[axis] = 1, from.strides[axis] = 0, ++from.rank;
+    return from;
+}
+
 /// A map of one of the problem's tensors, if that is not empty, as `axis.origin` addresses it.
 template <class Tile>
 status make_token_map(const char* name, token_map<Tile>& map, const tensor& from, const token_axis& axis,
                       box_shape box = box_shape_of<Tile>()) {
     using value = const typename Tile::value_type;
-    const auto* const data = static_cast<value*>(from.data);
-    const int64_t *extents = from.extents, *strides = from.strides;
-    const global_view<value, 3> packed{
-        data, {extents[1], extents[2], extents[3]}, {strides[1], strides[2], strides[3]}};
-    const global_view<value, 5> dense{data,
-                                      {ragged_rows + 1, extents[0], extents[1], extents[2], extents[3]},
-                                      {0, strides[0], strides[1], strides[2], strides[3]}};
-    return axis.is_packed() ? fill_map(name, map, packed, box) : fill_map(name, map, dense, box);
+    if (axis.is_packed()) {
+        const int64_t *extents = from.extents + 1, *strides = from.strides + 1;
+        const global_view<value, 3> packed{
+            static_cast<value*>(from.data), {extents[0], extents[1], extents[2]}, {strides[0], strides[1], strides[2]}};
+        return fill_map(name, map, packed, box);
+    }
+    auto dense = as_view<value, 5>(with_axis(from, 0));
+    dense.extents[0] = ragged_rows + 1;
+    return fill_map(name, map, dense, box);
 }
 
 }  // namespace kittens::detail

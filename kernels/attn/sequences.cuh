@@ -23,9 +23,9 @@ struct token_origin {
     int outer, first;
 
     template <class Tile>
-    KITTENS_DEVICE auto in(const token_map<Tile>& map, int head, position corner,
-                           cache_hint hint = cache_hint::normal) const {
-        return map.at({ragged_rows, outer, head, first + corner.row, corner.col}, hint);
+    KITTENS_DEVICE auto in(const token_map<Tile>& map, int head, position corner, cache_hint hint = cache_hint::normal,
+                           KITTENS_CALLER) const {
+        return map.at({ragged_rows, outer, head, first + corner.row, corner.col}, hint, where);
     }
 };
 

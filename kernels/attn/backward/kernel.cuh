@@ -106,8 +106,7 @@ private:
             const auto work = works.pop();
             const backward_work& at = slot(work);
             if (at.end_step == 0) return work.release();
-            // A courier that claimed a strip while the other still waited in the last task could close a circle of
-            // waits.
+            // Claiming a strip while the other courier still waits in the last task could close a circle of waits.
             named_barrier<0, 2>::sync(me.my_warp());
             const int cols = at.first_strip < 0 ? 0 : this->strips.dim - first_col;
             for (int step = at.first_step; step < at.end_step;) {
