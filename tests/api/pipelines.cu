@@ -19,7 +19,7 @@ struct by_hand {
     };
 
     tensor_map<tile> matrix;
-    tensor_map<tile, 4> ragged;
+    ragged_tensor_map<tile> ragged;
     short_tensor_map<tile> few_rows;
     float* line;
     global_counter done;
@@ -34,7 +34,8 @@ struct by_hand {
             tma::load(me, memory.values, few_rows.at({0, 0}, cache_hint::evict_first), memory.landed);
             tma::multicast(me, memory.values, matrix.at({0, 0}, cache_hint::normal), memory.landed, 0b11);
             tma::store(me, matrix.at({0, 0}), memory.values),
-                tma::reduce_add(me, ragged.at({ragged_rows, 0, 0, 0}), memory.values);
+                tma::reduce_add(me, ragged.at(0, 1, {0, 0}), memory.values);
+            tma::prefetch(me, ragged.map), tma::prefetch(me, ragged.at(0, 1, {0, 0}, cache_hint::normal));
             tma::load(me, memory.line, line, memory.landed), tma::store(me, line, memory.line);
             tma::send(me, memory.theirs, memory.values, memory.landed, peer{1});
             tma::wait_for_reads<1>(me), tma::wait_for_writes(me);
@@ -120,7 +121,7 @@ status on_the_host(global_view<bf16, 2> view, cudaStream_t stream) {
     KITTENS_TRY(check_tma_layout("view", view));
     KITTENS_TRY(make_tensor_map("view", kernel.matrix, view));
     KITTENS_TRY(make_tensor_map("view", kernel.few_rows, view));
-    KITTENS_TRY(make_ragged_tensor_map("view", kernel.ragged, view));
+    KITTENS_TRY(make_tensor_map("view", kernel.ragged, view));
     KITTENS_TRY(launch(kernel, launch_options{.blocks = {2, 1, 1}, .stream = stream, .dependent = true}));
     const status result = synchronize(stream);
     return result.ok() ? synchronize() : status{result.code(), "in the end: %s", result.message()};

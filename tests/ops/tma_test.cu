@@ -10,21 +10,32 @@ struct corner_of {
     int at[Rank];
 };
 
-template <class Tile, int Rank = 2>
+/// One sequence of a ragged map, as a map.
+template <class Tile, int Rank>
+struct sequence_map {
+    ragged_tensor_map<Tile, Rank> whole;
+    int begin, end;
+
+    KITTENS_DEVICE auto at(const int (&corner)[Rank], cache_hint hint = cache_hint::normal) const {
+        return whole.at(begin, end, corner, hint);
+    }
+};
+
+template <class Tile, int Rank = 2, class Map = tensor_map<Tile, Rank>>
 struct load_box {
     using team = warps<4>;
     struct shared {
         Tile tile;
         semaphore<> landed{"landed"};
     };
-    tensor_map<Tile, Rank> map;
+    Map map;
     corner_of<Rank> corner;
     cache_hint hint;
     global_view<typename Tile::value_type, 2> out;
 
     KITTENS_DEVICE void operator()(shared& s) const {
         elect(this_block(), [&](const issuer& me) {
-            tma::prefetch(me, map);
+            if constexpr (std::is_same_v<Map, tensor_map<Tile, Rank>>) tma::prefetch(me, map);
             tma::prefetch(me, map.at(corner.at));
             s.landed.expect_bytes(me, Tile::bytes);
             tma::load(me, s.tile, map.at(corner.at, hint), s.landed);
@@ -45,13 +56,13 @@ matrix loaded_box(const global_view<T, Rank>& tensor, corner_of<Rank> corner, ca
 enum class write_by { storing, adding };
 
 /// Every block writes the same tile to the same place.
-template <class Tile, int Rank, write_by How>
+template <class Tile, int Rank, write_by How, class Map = tensor_map<Tile, Rank>>
 struct write_box {
     using team = warps<4>;
     struct shared {
         Tile tile;
     };
-    tensor_map<Tile, Rank> map;
+    Map map;
     corner_of<Rank> corner;
     cache_hint hint;
     global_view<typename Tile::value_type, 2> in;
@@ -109,24 +120,26 @@ TEST_F(Tma, MovesEverySwizzle) {
 TEST_F(Tma, ARaggedMapClipsAtTheEndOfEachSequence) {
     constexpr int total = 30, cols = bf16_box::cols;
     const matrix values = integer_matrix(2 * total, cols, 1), tile = integer_matrix(16, cols, 2);
+    using sequence = sequence_map<bf16_box, 3>;
     const auto ragged_map = [&](const device_matrix<bf16>& from) {
         const int64_t row_stride = from.view().strides[0];
         const global_view<bf16, 3> view{from.view().data, {2, total, cols}, {total * row_stride, row_stride, 1}};
-        tensor_map<bf16_box, 5> map{};
-        EXPECT_TRUE(succeeded(make_ragged_tensor_map("tensor", map, view)));
+        ragged_tensor_map<bf16_box, 3> map{};
+        EXPECT_TRUE(succeeded(make_tensor_map("tensor", map, view)));
         return map;
     };
     const device_matrix<bf16> source(values, {.padding = 8}), in(tile);
     for (const auto [start, length] : {position{0, 3}, {3, 0}, {3, 20}, {23, 7}}) {
         for (const auto [which, row] : {position{0, 0}, {1, 0}, {1, 16}}) {
             SCOPED_TRACE(testing::Message() << "row " << row << " of " << length << ", in matrix " << which);
-            const corner_of<5> corner{{ragged_rows, start + length, which, ragged_rows - length + row, 0}};
+            const corner_of<3> corner{{which, row, 0}};
             const int first = which * total + start + row, inside = clamp(length - row, 0, 16);
             const device_matrix<bf16> out(16, cols), target(2 * total, cols, {.padding = 8});
-            ASSERT_TRUE(runs(load_box<bf16_box, 5>{ragged_map(source), corner, cache_hint::normal, out.view()}));
+            ASSERT_TRUE(runs(load_box<bf16_box, 3, sequence>{
+                {ragged_map(source), start, start + length}, corner, cache_hint::normal, out.view()}));
             EXPECT_TRUE(same(out.download(), window_of(window_of(values, {first, 0}, inside, cols), {0, 0}, 16, cols)));
-            ASSERT_TRUE(runs(
-                write_box<bf16_box, 5, write_by::storing>{ragged_map(target), corner, cache_hint::normal, in.view()}));
+            ASSERT_TRUE(runs(write_box<bf16_box, 3, write_by::storing, sequence>{
+                {ragged_map(target), start, start + length}, corner, cache_hint::normal, in.view()}));
             const matrix written = window_of(tile, {0, 0}, inside, cols);
             EXPECT_TRUE(same(target.download(), window_of(written, {-first, 0}, 2 * total, cols, not_written)));
         }
@@ -138,15 +151,15 @@ TEST_F(Tma, ARaggedMapNeedsNoMemoryBeforeItsTensor) {
     const matrix values = integer_matrix(3, bf16_box::cols, 1);
     const device_matrix<bf16> source(values), out(16, bf16_box::cols);
     global_view<bf16, 2> view = source.view();
-    view.extents[0] = ragged_rows;
-    tensor_map<bf16_box, 4> map{};
-    ASSERT_TRUE(succeeded(make_ragged_tensor_map("tensor", map, view)));
+    view.extents[0] = 1 << 30;
+    ragged_tensor_map<bf16_box> map{};
+    ASSERT_TRUE(succeeded(make_tensor_map("tensor", map, view)));
     ASSERT_TRUE(
-        runs(load_box<bf16_box, 4>{map, {{ragged_rows, 3, ragged_rows - 3, 0}}, cache_hint::normal, out.view()}));
+        runs(load_box<bf16_box, 2, sequence_map<bf16_box, 2>>{{map, 0, 3}, {{0, 0}}, cache_hint::normal, out.view()}));
     EXPECT_TRUE(same(out.download(), window_of(values, {0, 0}, 16, bf16_box::cols)));
 
     ++view.extents[0];
-    EXPECT_TRUE(refused(make_ragged_tensor_map("tensor", map, view), "tensor: it has 1073741825 rows"));
+    EXPECT_TRUE(refused(make_tensor_map("tensor", map, view), "tensor: it has 1073741825 rows"));
 }
 
 TEST_F(Tma, MovesEveryElementType) {

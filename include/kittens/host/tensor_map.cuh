@@ -128,7 +128,7 @@ status fill_map(const char* name, short_tensor_map<Tile, Rank>& map, const globa
 
 template <class Tile, class Map, class View>
 status check_and_fill_map(const char* name, Map& map, const View& view) {
-    if (!view.empty()) KITTENS_TRY(check_tma_layout(name, view));
+    if (!view.empty()) KITTENS_TRY(check_tma_layout(name, view));  // first, as it needs no GPU
     KITTENS_TRY(check_view(name, view));
     if (view.empty()) return {status_code::invalid_argument, "%s: an axis has 0 elements; TMA needs at least 1", name};
     return fill_map(name, map, view, box_shape_of<Tile>());
@@ -148,12 +148,9 @@ status make_tensor_map(const char* name, short_tensor_map<Tile, Rank>& map, cons
     return detail::check_and_fill_map<Tile>(name, map, view);
 }
 
-/// For sequences that are packed along the view's rows. Row r of the one that has `length` rows and ends before row
-/// `end` is at {ragged_rows, end, ..., ragged_rows - length + r, col}. Rows past its end read as zero and are not
-/// written.
 template <class Tile, int Rank, class T>
-status make_ragged_tensor_map(const char* name, tensor_map<Tile, Rank + 2>& map, const global_view<T, Rank>& view) {
-    return detail::check_and_fill_map<Tile>(name, map, view);
+status make_tensor_map(const char* name, ragged_tensor_map<Tile, Rank>& map, const global_view<T, Rank>& view) {
+    return detail::check_and_fill_map<Tile>(name, map.map, view);
 }
 
 }  // namespace kittens

@@ -44,6 +44,9 @@ KITTENS_HOST_DEVICE constexpr box_shape box_shape_of() {
     return {box_of<Tile>::rows, box_of<Tile>::cols, box_of<Tile>::pattern, Tile::bytes / box_of<Tile>::rows};
 }
 
+/// The length of a ragged tensor map's row axis, and the first coordinate of every place in one.
+inline constexpr int ragged_rows = 1 << 30;
+
 /// A place in a tensor for one Tile.
 template <class Tile, int Rank>
 struct tensor_place {
@@ -83,8 +86,27 @@ struct tensor_map {
     }
 };
 
-/// The length of a ragged tensor map's row axis, and the first coordinate of every place in one.
-inline constexpr int ragged_rows = 1 << 30;
+/// A tensor map for sequences that are packed along the tensor's rows. Each is clipped as if it were a tensor.
+template <class Tile, int Rank = 2>
+struct ragged_tensor_map {
+    static_assert(Rank == 2 || Rank == 3, "kittens: give a ragged tensor map a rank of 2 or 3");
+
+    tensor_map<Tile, Rank + 2> map;
+
+    /// `corner` counts rows from the start of the sequence, which has the tensor's rows from `begin` up to `end`.
+    template <int Count>
+    KITTENS_DEVICE detail::tensor_place<Tile, Rank + 2> at(int begin, int end, const int (&corner)[Count],
+                                                           cache_hint hint = cache_hint::normal, KITTENS_CALLER) const {
+        detail::check_coordinates<Count, Rank>();
+        require(begin >= 0 && begin <= end, "the sequence's first row", begin, "it must be from 0 to its end", where);
+        require(corner[Rank - 2] >= 0, "the corner's row", corner[Rank - 2], "it must not be negative", where);
+        int whole[Rank + 2] = {detail::ragged_rows, end};
+        KITTENS_UNROLL
+        for (int axis = 0; axis < Rank; ++axis) whole[2 + axis] = corner[axis];
+        whole[Rank] += detail::ragged_rows - (end - begin);
+        return map.at(whole, hint, where);
+    }
+};
 
 /// A tensor map that loads only the rows that the tensor has, if those are fewer than the tile's. The tile's other rows
 /// keep whatever they held. TMA takes about twice as long to zero a row as to load one, so this suits a tile whose
