@@ -14,22 +14,17 @@ double overlapped(Times... times) {
     return std::sqrt(std::sqrt(((times * times * (times * times)) + ...)));
 }
 
-/// What one step along K takes when DRAM keeps up: `alone`, and `crowding` more if every SM is at work.
-struct step_cycles {
-    double alone, crowding;
-
-    step_cycles(gemm_config config, gemm_kind kind, int live_rows) {
-        const double area = config.tile_m * config.tile_n;
-        const double loaded_rows = std::min(live_rows, config.tile_m) + 1.0 * config.tile_n / config.cluster;
-        // A promoting consumer's product, wait and promotion follow one another.
-        const double promoting = config.tile_m == 128 ? 225 + 1.4 * config.tile_n : 140 + 1.22 * config.tile_n;
-        const int scales = kind.summing == gemm_summing::block ? config.tile_n / scale_cols(config, kind) : 0;
-        const double consuming =
-            std::max(area / 49, kind.summing == gemm_summing::direct ? 110 : promoting) + scales * config.tile_m / 6.6;
-        alone = overlapped(consuming, 1.07 * loaded_rows, 1760.0 / config.stages);
-        crowding = area / 74 + loaded_rows / 12.4;  // products and reads of L2 cost power, and with it clock speed
-    }
-};
+/// What one step along K takes when DRAM keeps up and a share `busy` of an H100's SMs is at work.
+inline double step_cycles(gemm_config config, gemm_kind kind, double loaded_rows, double busy) {
+    const double area = config.tile_m * config.tile_n;
+    // A promoting consumer's product, wait and promotion follow one another.
+    const double promoting = config.tile_m == 128 ? 182 + 1.9 * config.tile_n : 131 + 1.35 * config.tile_n;
+    const int scales = kind.summing == gemm_summing::block ? config.tile_n / scale_cols(config, kind) : 0;
+    const double consuming =
+        std::max(area / 58, kind.summing == gemm_summing::direct ? 119 : promoting) + scales * config.tile_m / 6.44;
+    const double from_l2 = 1.54 * loaded_rows * busy, latency = 1690.0 / config.stages;
+    return overlapped(consuming, from_l2, latency) + busy * area / 82;  // products cost power, and so clock speed
+}
 
 /// Roughly the cycles, at 1.75 GHz, that the call takes; infinite if the configuration cannot run it.
 inline double estimated_cycles(gemm_config config, const gemm_problem& problem) {
@@ -42,21 +37,24 @@ inline double estimated_cycles(gemm_config config, const gemm_problem& problem) 
     const double tiles = std::max(1.0, groups * row_tiles * ceil_div(problem.n, config.tile_n));
     const double k_bytes = size_of(problem.kind.a) * (problem.k / (problem.by == grouping::along_k ? groups : 1));
     const double steps = std::ceil(k_bytes / step_bytes / config.split);
-    const step_cycles step(config, problem.kind, problem.m);
-    const double adding = config.split == 1 ? 0 : 1360 + share_bytes(config) / 16.1;
+    // Rows that are not multiples of a cache line straddle two in each step.
+    const double loaded_rows = (std::min(problem.m, config.tile_m) + 1.0 * config.tile_n / config.cluster) *
+                               (int64_t{problem.k} * size_of(problem.kind.a) % step_bytes == 0 ? 1 : 1.8);
+    const double adding = config.split == 1 ? 0 : 1170 + share_bytes(config) / 17.3;
     const double dram = groups * ((rows + problem.n) * k_bytes + rows * problem.n * size_of(problem.kind.d)) / 1740;
 
     const auto wave = [&](double count) {
-        const double tile =
-            steps * (step.alone + step.crowding * count * cluster_blocks(config) / 132) + 92 + area / 25.5;
+        const double busy = count * cluster_blocks(config) / 132;
+        const double tile = steps * step_cycles(config, problem.kind, loaded_rows, busy) + 540 + area / 40;
         return overlapped(tile, dram * count / tiles) + adding;
     };
     const int workers = most_workers(config, problem.where.sms);
     const double full_waves = std::floor(tiles / workers), rest = tiles - full_waves * workers;
     const double waves = (full_waves > 0 ? full_waves * wave(workers) : 0) + (rest > 0 ? wave(rest) : 0);
-    // Half an SM lets the next kernel set up early.
-    const bool takes_half = 2 * (ring_bytes(config, problem.kind) + share_bytes(config)) <= max_shared_bytes;
-    return (3960 + waves + area / 13.3) * (takes_half ? 0.971 : 1);
+    // Half of each SM, or half of the SMs, lets the next kernel set up early.
+    const bool leaves_half = 2 * (ring_bytes(config, problem.kind) + share_bytes(config)) <= max_shared_bytes ||
+                             2 * tiles * cluster_blocks(config) <= problem.where.sms;
+    return (leaves_half ? 3000 : 3740) + waves + area / 6.47;
 }
 
 }  // namespace kittens::detail

@@ -8,6 +8,7 @@ namespace kittens::detail {
 
 inline constexpr gemm_config cluster_128x256{.tile_m = 128, .tile_n = 256, .stages = 4, .cluster = 2};
 inline constexpr gemm_config cluster_128x192{.tile_m = 128, .tile_n = 192, .stages = 5, .cluster = 2};
+inline constexpr gemm_config cluster_128x160{.tile_m = 128, .tile_n = 160, .stages = 5, .cluster = 2};
 inline constexpr gemm_config cluster_64x192{.tile_m = 64, .tile_n = 192, .stages = 6, .cluster = 2};
 inline constexpr gemm_config cluster_64x128{.tile_m = 64, .tile_n = 128, .stages = 8, .cluster = 2};
 inline constexpr gemm_config cluster_64x80{.tile_m = 64, .tile_n = 80, .stages = 11, .cluster = 2};
@@ -15,10 +16,13 @@ inline constexpr gemm_config cluster_64x64{.tile_m = 64, .tile_n = 64, .stages =
 inline constexpr gemm_config tile_128x256{.tile_m = 128, .tile_n = 256, .stages = 4};
 inline constexpr gemm_config tile_128x192{.tile_m = 128, .tile_n = 192, .stages = 5};
 inline constexpr gemm_config tile_128x160{.tile_m = 128, .tile_n = 160, .stages = 5};
+inline constexpr gemm_config deep_128x160{.tile_m = 128, .tile_n = 160, .stages = 6};
 inline constexpr gemm_config tile_128x128{.tile_m = 128, .tile_n = 128, .stages = 5};
+inline constexpr gemm_config tile_128x80{.tile_m = 128, .tile_n = 80, .stages = 7};
 inline constexpr gemm_config tile_128x64{.tile_m = 128, .tile_n = 64, .stages = 8};
 inline constexpr gemm_config tile_64x256{.tile_m = 64, .tile_n = 256, .stages = 5};
 inline constexpr gemm_config tile_64x128{.tile_m = 64, .tile_n = 128, .stages = 8};
+inline constexpr gemm_config tile_64x96{.tile_m = 64, .tile_n = 96, .stages = 10};
 inline constexpr gemm_config tile_64x64{.tile_m = 64, .tile_n = 64, .stages = 12};
 inline constexpr gemm_config tile_64x32{.tile_m = 64, .tile_n = 32, .stages = 16};
 inline constexpr gemm_config split_128x64{.tile_m = 128, .tile_n = 64, .stages = 7, .split = 2};

@@ -16,6 +16,8 @@ void add_transposed(gemm_candidates& all) {
 
 void add_sixteen_bit(gemm_candidates& all) {
     add_every_size<sixteen_bit_kind(dtype::bf16, dtype::bf16)>(all);
+    add<sixteen_bit_kind(dtype::bf16, dtype::bf16), cluster_128x192, cluster_128x160, deep_128x160, tile_128x80,
+        tile_64x96>(all);
     add<sixteen_bit_kind(dtype::fp16, dtype::fp16), tile_128x256, tile_64x128, tile_64x32>(all);
     add_transposed<dtype::bf16, dtype::bf16>(all);
     add_transposed<dtype::fp16, dtype::fp16>(all);
