@@ -65,7 +65,7 @@ private:
             }
         };
         while (true) {
-            const attention_work at = this->next_work(tasks);
+            const attention_work at = this->next_work([&](attention_task& task) { return tasks.next(task); });
             works.push([&](attention_work& told) { told = at; });
             if (at.last_block < 0) break;
             const token_origin origin = key_axis.origin(at.sequence.batch, at.sequence.keys);

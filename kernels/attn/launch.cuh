@@ -23,7 +23,7 @@ status write_empty_attention(const attention_problem& problem) {
 template <class Variant>
 attention_tiling tiling_of(const attention_problem& problem, attention_config config) {
     // A mask may differ from head to head, so only heads without one share tiles.
-    const bool packs = problem.kind.paged && !attention_rules<Variant>::bounds && !attention_rules<Variant>::picks;
+    const bool packs = problem.kind.paged && !attention_rules<Variant>::masks;
     const int packed = packs ? problem.heads / problem.kv_heads : 1, tile = config.tile_q * config.cluster;
     return {.heads = problem.heads / packed,
             .tile = tile,
@@ -81,9 +81,12 @@ status start_tiled(const attention_problem& problem, const attention_scratch& sc
     return launch(kernel, problem.where.of(job.schedule.workers * Config.cluster));
 }
 
-template <attention_config Config, attention_kind Kind, class Variant>
+/// `start(kernel, options)` launches the main kernel.
+template <attention_config Config, attention_kind Kind, class Variant, class Start>
 status start_paged(const attention_problem& problem, const attention_scratch& scratch, const attention_tiling& tiling,
-                   const attention_job<Variant>& job) {
+                   const attention_job<Variant>& job, Start&& start) {
+    const even_shares shares =
+        attention_rules<Variant>::masks ? even_shares{} : share_evenly(problem, tiling, job.schedule);
     using cached = const element_of<Kind.kv>;
     const paged_results results{as_view<uint16_t, 4>(problem.o), scratch.part_o, scratch.part_lse};
     const paged_attention<Config, Kind, Variant> kernel{{{job}},
@@ -92,13 +95,14 @@ status start_paged(const attention_problem& problem, const attention_scratch& sc
                                                         as_view<cached, 4>(problem.v),
                                                         problem.page_table,
                                                         __builtin_ctzll(problem.k.extents[2]),
-                                                        results};
-    KITTENS_TRY(start_planner(job.schedule, tiling, problem.where));
-    KITTENS_TRY(launch(kernel, problem.where.of(job.schedule.workers)));
+                                                        results,
+                                                        shares};
+    if (shares.crews == 0) KITTENS_TRY(start_planner(job.schedule, tiling, problem.where));
+    KITTENS_TRY(start(kernel, problem.where.of(shares.crews > 0 ? shares.workers() : job.schedule.workers)));
     if (scratch.plan.split_tiles == nullptr) return {};
-    const split_rows rows{scratch.plan,     job.packed_heads, tiling.tile, results.part_o,
-                          results.part_lse, results.o,        job.lse};
-    return launch(attention_merger<float, split_rows>{rows, results.part_o.data, problem.o.data, Kind.q,
+    const split_rows rows{scratch.plan,   shares.workers(), job.packed_heads, tiling.tile,
+                          results.part_o, results.part_lse, results.o,        job.lse};
+    return launch(attention_merger<float, split_rows>{rows, results.part_o.data, problem.o.data, problem.kind.q,
                                                       problem.value_dim / 4, job.fills_gpu},
                   problem.where.of(problem.where.sms));
 }
@@ -114,7 +118,9 @@ status launch_attention(const attention_problem& problem, const call_options& op
     const attention_tiling tiling = tiling_of<Variant>(problem, Config);
     const attention_job<Variant> job = job_of(problem, tiling, scratch.plan, Config.cluster, variant);
     if constexpr (Kind.paged) {
-        return start_paged<Config, Kind>(problem, scratch, tiling, job);
+        return start_paged<Config, Kind>(
+            problem, scratch, tiling, job,
+            [](const auto& kernel, const launch_options& where) { return launch(kernel, where); });
     } else {
         return start_tiled<Config, Kind>(problem, scratch, tiling, job);
     }

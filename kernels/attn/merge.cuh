@@ -12,6 +12,8 @@ struct merged_row {
     const float* part_lse = nullptr;
     int64_t lse_step = 0, part_o = 0, o_step = 0, o = 0;
     float* lse = nullptr;
+    /// How many steps more lie between the first part and the second.
+    int gap = 0;
 };
 
 /// Each thread merges four columns of a row. `Rows` has `count()`, and `[index]` gives a `merged_row`.
@@ -49,7 +51,7 @@ private:
             const float before = base;
             KITTENS_UNROLL
             for (int i = 0; i < together; ++i) {
-                const int part = clamp(first + i, 0, row.parts - 1);
+                const int index = clamp(first + i, 0, row.parts - 1), part = index > 0 ? index + row.gap : 0;
                 values[i] = *reinterpret_cast<const packet<Part, 4>*>(parts + row.part_o + part * row.o_step + col);
                 lse[i] = first + i < row.parts ? row.part_lse[part * row.lse_step] : -infinity;
                 base = maximum{}(base, lse[i]);
@@ -79,9 +81,11 @@ private:
     }
 };
 
-/// The rows of the tiles that a plan has split.
+/// The rows of the tiles that have been split.
 struct split_rows {
     attention_plan plan;
+    /// With even shares, each of this many workers has listed one tile, or one of no parts. 0 with a planner.
+    int sharers;
     divisor packed_heads;
     int tile_rows;
     global_view<float, 3> part_o;    ///< [slot, row, dim]
@@ -89,13 +93,15 @@ struct split_rows {
     global_view<uint16_t, 4> o;
     global_view<float, 3> lse;
 
-    KITTENS_DEVICE int64_t count() const { return plan.count->split_tiles * part_o.extents[1]; }
+    KITTENS_DEVICE int64_t count() const {
+        return (sharers > 0 ? sharers : plan.count->split_tiles) * part_o.extents[1];
+    }
 
     KITTENS_DEVICE merged_row operator[](int64_t index) const {
         const int rows = static_cast<int>(part_o.extents[1]), row = static_cast<int>(index) % rows;
         const attention_task task = plan.split_tiles[static_cast<int>(index) / rows];
         const int packed = task.tile * tile_rows + row, query = packed / packed_heads;
-        if (row >= tile_rows || query >= task.sequence.queries.length) return {};
+        if (task.parts == 0 || row >= tile_rows || query >= task.sequence.queries.length) return {};
         const int head = task.head * packed_heads.value() + packed % packed_heads;
         const int batch = task.sequence.batch, token = task.sequence.queries.start + query;
         return {task.parts,
@@ -104,7 +110,8 @@ struct split_rows {
                 part_o.offset({task.slot, row, 0}),
                 part_o.strides[0],
                 o.offset({batch, head, token, 0}),
-                lse.data == nullptr ? nullptr : lse.data + lse.offset({batch, head, token})};
+                lse.data == nullptr ? nullptr : lse.data + lse.offset({batch, head, token}),
+                sharers};
     }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kittens/kernels/attn/attend.cuh>
+#include <kittens/kernels/attn/shares.cuh>
 
 namespace kittens::detail {
 
@@ -33,6 +34,7 @@ struct paged_attention : attention_core<Config, Kind, Variant> {
         typename core::template q_ring<gathered<typename core::q_tile>> q[consumer_count];
         std::conditional_t<widens, narrow_ring, char> narrow;
         ring<4, team, gathered<attention_work>> work{"work"};
+        even_shares::progress progress;
     };
 
     global_view<const operand, 4> q;    // [batch, head, token, dim]
@@ -40,6 +42,7 @@ struct paged_attention : attention_core<Config, Kind, Variant> {
     global_view<const int, 2> page_table;
     int page_shift;
     paged_results results;
+    even_shares shares;
 
     KITTENS_DEVICE void operator()(shared& memory) const {
         if (this->fills_gpu) allow_dependent_launch();
@@ -86,7 +89,7 @@ private:
                 stage.release();
             };
             bool started = false;
-            for_each_block(wg, works, queries, [&](const attention_work& at, int block) {
+            for_each_block(wg, memory.progress, works, queries, [&](const attention_work& at, int block) {
                 arriving.push([&](narrow_tile& tile) { gather(wg, tile.values, k, at, block); });
                 if (started) widen_into(keys);
                 arriving.push([&](narrow_tile& tile) { gather(wg, tile.values, v, at, block); });
@@ -95,7 +98,7 @@ private:
             });
             if (started) widen_into(keys), widen_into(values);
         } else {
-            for_each_block(wg, works, queries, [&](const attention_work& at, int block) {
+            for_each_block(wg, memory.progress, works, queries, [&](const attention_work& at, int block) {
                 keys.push([&](auto& tile) { gather(wg, tile, k, at, block); });
                 values.push([&](auto& tile) { gather(wg, tile, v, at, block); });
             });
@@ -104,12 +107,18 @@ private:
 
     /// Announces each task, calls `load_block` for its blocks, and loads its queries after the first.
     template <class Works, class Queries, class LoadBlock>
-    KITTENS_DEVICE void for_each_block(warpgroup wg, Works& works, Queries& queries, LoadBlock&& load_block) const {
-        auto tasks = this->schedule.template open<team>();
+    KITTENS_DEVICE void for_each_block(warpgroup wg, even_shares::progress& progress, Works& works, Queries& queries,
+                                       LoadBlock&& load_block) const {
+        auto planned = this->schedule.template open<team>();
+        const bool has_share = Config.tile_q == even_shares::tile && shares.crews > 0;
+        if (has_share) shares.find_mine(wg, this->schedule, progress);
+        const auto take = [&](attention_task& task) {
+            return has_share ? shares.next(this->schedule, progress, task) : planned.next_planned(task);
+        };
         while (true) {
             const attention_work* told = nullptr;
             works.push([&](attention_work& next) {
-                elect(wg, [&](const issuer& /*me*/) { next = this->next_work(tasks); });
+                elect(wg, [&](const issuer& /*me*/) { next = this->next_work(take); });
                 told = &next;
             });
             const attention_work& at = *told;

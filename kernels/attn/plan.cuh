@@ -23,11 +23,28 @@ struct attention_tiling {
     }
 };
 
+/// From `from / whole` of the way through something to `to / whole`.
+struct portion {
+    int from, to, whole;
+
+    KITTENS_DEVICE bool is_all() const { return to - from == whole; }
+
+    /// The same portion of `count` things. Portions that meet give ranges that meet.
+    KITTENS_DEVICE column_range of(int count) const {
+        const float each = static_cast<float>(count) * fast::reciprocal(static_cast<float>(whole));
+        const auto bound = [&](int at) {
+            return at == whole ? count : clamp(static_cast<int>(fmaf(static_cast<float>(at), each, 0.5f)), 0, count);
+        };
+        return {bound(from), bound(to)};
+    }
+};
+
 struct alignas(16) attention_task {
     attention_sequence sequence;
     int head, tile;
-    /// A task in several parts leaves each one's result in a slot of the workspace.
-    int part, parts, slot;
+    /// Which of the keys that the tile sees are this task's. If not all, its result goes to a slot of the workspace.
+    portion keys;
+    int parts, slot;
 };
 
 /// What the planner writes in the workspace.
@@ -158,9 +175,12 @@ private:
             const int whole = index / of.parts, part = index % of.parts;
             const int first_head = whole / (band * tiles) * band, within = whole % (band * tiles);
             const int height = clamp(tiling.heads - first_head, 1, band), rank = within / height;
-            const attention_task task{
-                of.sequence, first_head + within % height, tiling.by_keys ? rank : tiles - 1 - rank, part,
-                of.parts,    of.first_slot + index};
+            const attention_task task{.sequence = of.sequence,
+                                      .head = first_head + within % height,
+                                      .tile = tiling.by_keys ? rank : tiles - 1 - rank,
+                                      .keys = {part, part + 1, of.parts},
+                                      .parts = of.parts,
+                                      .slot = of.first_slot + index};
             plan.tasks[of.first_task + index] = task;
             if (of.parts > 1 && part == 0) plan.split_tiles[of.first_split_tile + whole] = task;
         }

@@ -16,10 +16,11 @@ struct attention_rules {
     static constexpr bool bounds = requires { &Variant::visible; };
     static constexpr bool picks = requires { &Variant::sees; };
     static constexpr bool skips = requires { &Variant::covers; };
+    static constexpr bool masks = bounds || picks;
     static constexpr bool from_arguments = std::is_same_v<Variant, scores_from_arguments>;
     static constexpr bool rescores = from_arguments || requires { &Variant::score; };
     static_assert(picks || !skips, "kittens: give a variant that has covers() a sees() too, for its partial blocks");
-    static_assert(bounds || picks || rescores || std::is_same_v<Variant, plain_attention>,
+    static_assert(masks || rescores || std::is_same_v<Variant, plain_attention>,
                   "kittens: give the variant one of visible(), sees() and score(), as a member that is not a template");
 
     sliding_window window;

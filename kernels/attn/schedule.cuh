@@ -34,7 +34,7 @@ struct attention_schedule {
             const position at = is_even ? take(even_) : take(ramp_);
             const attention_sequence sequence{
                 at.row / of_.heads, {0, of_.batch.queries.extent}, {0, of_.batch.keys.extent}};
-            task = {sequence, at.row % of_.heads, of_.mirror == 0 ? at.col : of_.mirror - at.col, 0, 1, 0};
+            task = {sequence, at.row % of_.heads, of_.mirror == 0 ? at.col : of_.mirror - at.col, {0, 1, 1}, 1, 0};
             return true;
         }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <kittens/kernels/attn/problem.cuh>
-#include <kittens/kernels/attn/schedule.cuh>
+#include <kittens/kernels/attn/shares.cuh>
 #include <kittens/kernels/common/workspace.cuh>
+
+#include <numeric>
 
 namespace kittens::detail {
 
@@ -48,13 +50,37 @@ inline attention_schedule make_schedule(const attention_problem& problem, const 
     return schedule;
 }
 
+inline int shortest_part_steps(const attention_tiling& tiling) {
+    return shortest_part_keys * (tiling.tile == 64 ? 1 : 4) / tiling.step;
+}
+
+/// Equal shares suit a paged batch of about one tile for each sequence and KV head, whose steps are known in advance.
+/// Any other gets no crews.
+inline even_shares share_evenly(const attention_problem& problem, const attention_tiling& tiling,
+                                const attention_schedule& schedule) {
+    const attention_batch& batch = problem.batch;
+    const attention_sequence longest{0, {0, batch.queries.extent}, {0, batch.keys.extent}};
+    constexpr int most_queries = 512;  // keeps a causal prompt, whose tiles differ in cost, from hiding in the batch
+    if (tiling.tile != even_shares::tile || batch.size > even_shares::most_sequences ||
+        batch.queries.extent > most_queries ||
+        problem.tokens(batch.queries) * tiling.rows_per_query > int64_t{batch.size} * tiling.tile ||
+        1.0 * batch.size * tiling.heads * tiling.tiles(longest) * tiling.steps(longest) > INT32_MAX / 2) {
+        return {};
+    }
+    // Crews of 8 read DRAM up to 9% faster than lone workers, which is worth leaving a few SMs idle.
+    int crew_size = std::gcd(tiling.heads, 8);
+    while (schedule.workers % crew_size > schedule.workers / 16) crew_size /= 2;
+    return {tiling, schedule.workers / crew_size, crew_size,
+            schedule.plan.split_tiles == nullptr ? 1 : shortest_part_steps(tiling)};
+}
+
 /// Starts the planner if the schedule needs one. A template so that only the sources that use it compile the kernel.
 template <class Planner = attention_planner>
 status start_planner(const attention_schedule& schedule, const attention_tiling& tiling, const placement& where) {
     if (schedule.kind != attention_schedule::order::planned) return {};
-    const int shortest_part = shortest_part_keys * (tiling.tile == 64 ? 1 : 4) / tiling.step;
-    return launch(Planner{schedule.batch, tiling, schedule.plan, schedule.workers, shortest_part, where.fills_gpu},
-                  where.of(1));
+    return launch(
+        Planner{schedule.batch, tiling, schedule.plan, schedule.workers, shortest_part_steps(tiling), where.fills_gpu},
+        where.of(1));
 }
 
 }  // namespace kittens::detail

@@ -71,19 +71,21 @@ struct attention_walk : attention_job<Variant> {
         return block;
     }
 
-    KITTENS_DEVICE attention_work next_work(attention_schedule::cursor& tasks) const {
+    /// `take(task)` is false once there is none left.
+    template <class Take>
+    KITTENS_DEVICE attention_work next_work(Take&& take) const {
         attention_task task;
         attention_work at{};
         at.last_block = -1;
-        if (!(Kind.paged ? tasks.next_planned(task) : tasks.next(task))) return at;
+        if (!take(task)) return at;
         at.sequence = task.sequence;
         at.head = task.head * heads_packed();
         at.kv_head = at.head / this->heads_per_kv;
         at.first_row = task.tile * Config.tile_q * Config.cluster;
         find_blocks(at, task);
         if constexpr (Config.cluster > 1) at.first_row += this_cluster().rank() * Config.tile_q;
-        at.slot = task.parts > 1 ? task.slot : -1;
-        at.takes_sink = this->sinks.data != nullptr && task.part == 0;
+        at.slot = task.keys.is_all() ? -1 : task.slot;
+        at.takes_sink = this->sinks.data != nullptr && task.keys.from == 0;
         at.scale = this->scale * descale(this->q_descale, at) * descale(this->k_descale, at);
         at.v_scale = descale(this->v_descale, at);
         // A descale of 0 would turn a masked score, -inf, into NaN.
@@ -112,11 +114,11 @@ private:
             at.first_block = static_cast<int>(static_cast<unsigned>(at.seen.begin) / tile_k);
             at.last_block = static_cast<int>(static_cast<unsigned>(at.seen.end - 1) / tile_k);
         }
-        if (Kind.paged && task.parts > 1) {
-            const int each = ceil_div(at.last_block + 1 - at.first_block, task.parts), end = at.last_block + 1;
-            at.first_block += task.part * each;
-            at.last_block = clamp(at.first_block + each, 0, end) - 1;
-            if (at.first_block >= end) at.first_block = at.last_block = ceil_div(at.sequence.keys.length, tile_k);
+        if (Kind.paged && !task.keys.is_all()) {
+            const column_range part = task.keys.of(at.last_block + 1 - at.first_block);
+            at.last_block = at.first_block + part.end - 1;
+            at.first_block += part.begin;
+            if (part.begin == part.end) at.first_block = at.last_block = ceil_div(at.sequence.keys.length, tile_k);
         }
         if constexpr (attention_rules<Variant>::skips) {
             while (at.last_block > at.first_block && covers(at, at.last_block) == coverage::empty) --at.last_block;

@@ -7,6 +7,17 @@ namespace {
 using PagedAttention = device_test;
 using LargePagedAttention = device_test;
 
+/// The simulator pretends to have `count` SMs meanwhile. A GPU has enough.
+struct many_sms {
+#ifdef KITTENS_SIMULATED
+    explicit many_sms(int count) { sim::set_sm_count(count); }
+    ~many_sms() { sim::set_sm_count(before); }
+    int before = sim::sm_count();
+#else
+    explicit many_sms(int /*count*/) {}
+#endif
+};
+
 TEST_F(PagedAttention, DecodesFromPagesOfEverySize) {
     for (int page_size = 1; page_size <= 256; page_size *= 2) {
         EXPECT_TRUE(is_right({.heads = 4,
@@ -92,9 +103,36 @@ TEST_F(PagedAttention, ALongContextIsSplitOverTheSms) {
     }
 }
 
-// The planner allows for a tile of 64 queries, so it makes more parts than the window of one query has blocks for.
+// Shares start and end inside tiles, span whole ones, and pass over a sequence with no query.
+TEST_F(PagedAttention, EvenSharesForCrewsOfEverySize) {
+    const many_sms room(16);
+    for (const int kv_heads : {3, 2, 4, 8}) {
+        EXPECT_TRUE(is_right({.heads = kv_heads,
+                              .kv_heads = kv_heads,
+                              .dim = 16,
+                              .sinks = true,
+                              .lengths = {{1, 300}, {0, 500}, {2, 0}, {1, 900}, {1, 130}},
+                              .page_size = 32},
+                             16));
+    }
+}
+
+// One more sequence than even shares take goes to the planner.
+TEST_F(PagedAttention, ALongContextAtTheEndOfAFullBatch) {
+    for (const size_t batch : {128, 129}) {
+        attention_case size{.heads = 2, .dim = 16, .sinks = true, .page_size = 8};
+        size.lengths.assign(batch, {0, 3});
+        size.lengths[17] = {1, 5}, size.lengths.back() = {1, 1100};
+        EXPECT_TRUE(is_right(size));
+    }
+}
+
+// Parts are cut for all of the keys, of which the first tiles see none.
 TEST_F(PagedAttention, APartThatSeesNoKey) {
-    EXPECT_TRUE(is_right({.queries = 1, .keys = 1024, .dim = 64, .window = {511, 0}, .page_size = 2}));
+    attention_case size{.dim = 16, .causal = true, .sinks = true, .page_size = 2};
+    size.lengths.assign(8, {0, 0});
+    size.lengths[1] = {400, 300};
+    EXPECT_TRUE(is_right(size));
 }
 
 TEST_F(PagedAttention, LseIsOptional) {
@@ -111,17 +149,6 @@ TEST_F(PagedAttention, EmptyWorkSucceeds) {
     EXPECT_TRUE(is_right({.batch = 2, .queries = 0, .keys = 5, .page_size = 16}));
     EXPECT_TRUE(is_right({.batch = 2, .queries = 1, .keys = 0, .heads = 2, .sinks = true, .page_size = 16}));
 }
-
-/// The simulator pretends to have `count` SMs meanwhile. A GPU has enough.
-struct many_sms {
-#ifdef KITTENS_SIMULATED
-    explicit many_sms(int count) { sim::set_sm_count(count); }
-    ~many_sms() { sim::set_sm_count(before); }
-    int before = sim::sm_count();
-#else
-    explicit many_sms(int /*count*/) {}
-#endif
-};
 
 TEST_F(LargePagedAttention, ManyPartsOfUnevenContexts) {
     const many_sms room(24);

@@ -31,23 +31,9 @@ struct attention_launch {
     }
 
     status paged() const {
-        const paged_results results{as_view<uint16_t, 4>(problem.o), scratch.part_o, scratch.part_lse};
-        const paged_attention<attention_config{}, attention_kind{dtype::bf16, dtype::bf16, true}, plain_attention>
-            object{{{job}},
-                   as_view<const bf16, 4>(problem.q),
-                   as_view<const bf16, 4>(problem.k),
-                   as_view<const bf16, 4>(problem.v),
-                   problem.page_table,
-                   __builtin_ctzll(problem.k.extents[2]),
-                   results};
-        KITTENS_TRY(start_planner(job.schedule, tiling, problem.where));
-        KITTENS_TRY(loaded.launch(object, problem.where.of(job.schedule.workers)));
-        if (scratch.plan.split_tiles == nullptr) return {};
-        const split_rows rows{scratch.plan,     job.packed_heads, tiling.tile, results.part_o,
-                              results.part_lse, results.o,        job.lse};
-        return launch(attention_merger<float, split_rows>{rows, results.part_o.data, problem.o.data, problem.kind.q,
-                                                          problem.value_dim / 4, job.fills_gpu},
-                      problem.where.of(problem.where.sms));
+        return start_paged<attention_config{}, attention_kind{dtype::bf16, dtype::bf16, true}>(
+            problem, scratch, tiling, job,
+            [&](const auto& object, const launch_options& where) { return loaded.launch(object, where); });
     }
 };
 
