@@ -52,9 +52,11 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
         // The rest of the work stays in shared memory, which saves registers.
         int block = 0, first_block = 0;
         column_range unmasked;
+        [[maybe_unused]] float slope = 0;
 
         const auto begin_work = [&] {
             block = slot(work).last_block, first_block = slot(work).first_block, unmasked = slot(work).unmasked;
+            if constexpr (rule_set::rescores) slope = slope_of(slot(work));
             auto stage = queries.pop();
             if constexpr (q_in_registers) {
                 load(wg, q_held, slot(stage));
@@ -78,10 +80,10 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
                 return mma(wg, output, weights, slot(value), output_mode);
             }
         };
-        const auto take_scores = [&](const auto& key, const rescoring& ahead) {
+        const auto take_scores = [&](const auto& key) {
             key.release_after_mma();
             if (!q_in_registers && block == first_block) query.release_after_mma();
-            if constexpr (rule_set::rescores) rescore(wg, scores, ahead, block);
+            if constexpr (rule_set::rescores) rescore(wg, scores, slot(work), block, slope);
             hide(wg, scores, slot(work), block, unmasked);
             return partial_rows(scores, maximum{});
         };
@@ -101,9 +103,8 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
             const auto value = values.pop();
             const auto mixing = start_output(value);
             turn.pass();
-            const rescoring ahead = read_ahead(slot(work));
             wait<1>(scoring);
-            admit(take_scores(key, ahead));
+            admit(take_scores(key));
             wait(mixing);
             value.release_after_mma();
         };
@@ -118,7 +119,7 @@ struct attention_core : attention_walk<Config, Kind, Variant> {
 
         const auto first_key = keys.pop();
         wait(start_scores(first_key));
-        start_rows(take_scores(first_key, read_ahead(slot(work))));
+        start_rows(take_scores(first_key));
         while (true) {
             weigh();
             output_mode = write_mode::overwrite;
@@ -180,40 +181,36 @@ private:
         }
     }
 
-    /// What `rescore` needs from memory, read while the scores are still being multiplied.
-    struct rescoring {
-        std::conditional_t<rule_set::rescores && !Kind.paged, attention_work, const attention_work&> at;
-        float slope = 0;
-    };
-    /// Over pages a tile has several heads, and so several slopes.
+    /// Loading ALiBi's slope in every step would cost 5%. Over pages a tile has several heads, and so several slopes.
     template <class Functor>
     static constexpr bool has_one_slope = std::is_same_v<Functor, alibi> && !Kind.paged;
 
-    KITTENS_DEVICE rescoring read_ahead(const attention_work& at) const {
-        rescoring ahead{at};
+    KITTENS_DEVICE float slope_of(const attention_work& at) const {
+        float slope = 0;
         this->rules.for_each_score([&]<class Functor>([[maybe_unused]] const Functor& functor) {
             if constexpr (has_one_slope<Functor>) {
-                ahead.slope = functor.slopes.data[functor.slopes.offset({at.sequence.batch, at.head})];
+                slope = functor.slopes.data[functor.slopes.offset({at.sequence.batch, at.head})];
             }
         });
-        return ahead;
+        return slope;
     }
 
-    KITTENS_DEVICE void rescore(warpgroup wg, score_tile& scores, const rescoring& ahead, int block) const {
-        float scale = ahead.at.scale;  // the first pass applies it, in the same instruction if it can
+    KITTENS_DEVICE void rescore(warpgroup wg, score_tile& scores, const attention_work& at, int block,
+                                [[maybe_unused]] float slope) const {
+        float scale = at.scale;  // the first pass applies it, in the same instruction if it can
         bool is_scaled = false;
         const auto apply = [&](const auto& functor) {
             for_each_pair<!Kind.paged, rule_set::from_arguments>(
-                wg, scores, ahead.at, block,
+                wg, scores, at, block,
                 [&](float score, const attention_row& row, int key) { return functor.score(score * scale, row, key); });
+            scale = 1, is_scaled = true;
         };
-        this->rules.for_each_score([&]<class Functor>(const Functor& functor) {
+        this->rules.for_each_score([&]<class Functor>([[maybe_unused]] const Functor& functor) {
             if constexpr (has_one_slope<Functor>) {
-                apply(alibi{{&ahead.slope, {}, {}}});
+                apply(alibi{{&slope, {}, {}}});
             } else {
                 apply(functor);
             }
-            scale = 1, is_scaled = true;
         });
         if (!is_scaled) map(scores, times{}, scores, scale);
     }
