@@ -25,9 +25,13 @@ inline backward_schedule schedule_backward(const backward_problem& problem, cons
     if (needs_plan(problem)) return schedule;
     const int rows = problem.batch.size * problem.kv_heads, cols = ceil_div(problem.batch.keys.extent, tile_k);
     const bool is_even = problem.window.right >= problem.batch.keys.extent;
-    const int last = is_even ? 1 : std::min(rows, ceil_div(3 * problem.where.sms, 2 * cols));
+    // In bands this tall, a head's tasks start about a step apart, so each finds the one before it out of the way.
+    const int64_t steps = int64_t{cols} * (problem.heads / problem.kv_heads);
+    const int band =
+        is_even && !problem.deterministic ? 1 : static_cast<int>(ceil_div<int64_t>(problem.where.sms, steps));
+    const int last = std::min(rows, is_even ? band : ceil_div(3 * problem.where.sms, 2 * cols));
     schedule.first_row_count = rows - last;
-    schedule.first_rows = grid_schedule(rows - last, cols, 1);
+    schedule.first_rows = grid_schedule(rows - last, cols, 1, band);
     schedule.last_rows = grid_schedule(last, cols, 1, last);
     schedule.kv_heads = divisor(problem.kv_heads);
     return schedule;

@@ -12,8 +12,8 @@ struct backward_schedule {
     int* taken = nullptr;
     /// That of a packed batch.
     attention_plan plan;
-    /// A dense batch has a row for each KV head of each sequence. They go one by one, which suits L2, except that the
-    /// last go together, column by column, which leaves the shortest causal tasks for the end.
+    /// A dense batch has a row for each KV head of each sequence. They go in bands, column by column. The last band
+    /// is taller, which leaves the shortest causal tasks for the end.
     grid_schedule first_rows, last_rows;
     int first_row_count = 0;
     divisor kv_heads;
