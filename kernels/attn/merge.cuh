@@ -93,15 +93,16 @@ struct split_rows {
     global_view<uint16_t, 4> o;
     global_view<float, 3> lse;
 
+    KITTENS_DEVICE int rows_in_tile() const { return clamp(static_cast<int>(part_o.extents[1]), 1, tile_rows); }
     KITTENS_DEVICE int64_t count() const {
-        return (sharers > 0 ? sharers : plan.count->split_tiles) * part_o.extents[1];
+        return int64_t{rows_in_tile()} * (sharers > 0 ? sharers : plan.count->split_tiles);
     }
 
     KITTENS_DEVICE merged_row operator[](int64_t index) const {
-        const int rows = static_cast<int>(part_o.extents[1]), row = static_cast<int>(index) % rows;
+        const int rows = rows_in_tile(), row = static_cast<int>(index) % rows;
         const attention_task task = plan.split_tiles[static_cast<int>(index) / rows];
         const int packed = task.tile * tile_rows + row, query = packed / packed_heads;
-        if (task.parts == 0 || row >= tile_rows || query >= task.sequence.queries.length) return {};
+        if (task.parts == 0 || query >= task.sequence.queries.length) return {};
         const int head = task.head * packed_heads.value() + packed % packed_heads;
         const int batch = task.sequence.batch, token = task.sequence.queries.start + query;
         return {task.parts,
