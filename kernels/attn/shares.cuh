@@ -10,7 +10,7 @@ namespace kittens::detail {
 struct even_shares {
     /// Each of the producer's threads looks at one.
     static constexpr int most_sequences = 128;
-    /// With more rows, the producer has too few registers.
+    /// Decoding's; kernels with taller tiles leave this schedule out.
     static constexpr int tile = 64;
 
     /// In shared memory.

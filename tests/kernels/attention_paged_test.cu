@@ -127,8 +127,14 @@ TEST_F(PagedAttention, ALongContextAtTheEndOfAFullBatch) {
     }
 }
 
+// Steps allow for a tile of 64 queries, so there are more of them than the window of one query has blocks.
+TEST_F(PagedAttention, AWindowIsSplit) {
+    EXPECT_TRUE(is_right({.queries = 1, .keys = 1024, .dim = 64, .window = {511, 0}, .page_size = 2}));
+}
+
 // Parts are cut for all of the keys, of which the first tiles see none.
 TEST_F(PagedAttention, APartThatSeesNoKey) {
+    const many_sms room(6);  // the shares of 4 would be whole tiles
     attention_case size{.dim = 16, .causal = true, .sinks = true, .page_size = 2};
     size.lengths.assign(8, {0, 0});
     size.lengths[1] = {400, 300};
