@@ -22,6 +22,7 @@
 #include <kittens/pipe/relay.cuh>
 #include <kittens/pipe/ring.cuh>
 #include <kittens/pipe/schedule.cuh>
+#include <kittens/sync/arrival_counter.cuh>
 #include <kittens/sync/global_counter.cuh>
 #include <kittens/sync/named_barrier.cuh>
 #include <kittens/sync/semaphore.cuh>
@@ -33,6 +34,8 @@
 
 #ifndef __CUDACC_RTC__
 #include <kittens/host/launch.cuh>
+#include <kittens/host/loaded_kernel.cuh>
 #include <kittens/host/status.cuh>
 #include <kittens/host/tensor_map.cuh>
+#include <kittens/host/workspace.cuh>
 #endif

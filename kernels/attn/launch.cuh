@@ -111,7 +111,7 @@ template <attention_config Config, attention_kind Kind, class Variant>
 status launch_attention(const attention_problem& problem, const call_options& options, const Variant& variant) {
     KITTENS_TRY(check_cluster_fits(Config.cluster, problem.where));
     const attention_scratch scratch(problem, options.workspace);
-    KITTENS_TRY(scratch.layout.check(options, "attention_workspace"));
+    KITTENS_TRY(scratch.layout.check(options.workspace_bytes, "attention_workspace"));
     if (problem.is_empty()) {
         return write_empty_attention<element_of<Kind.q == dtype::fp16 ? dtype::fp16 : dtype::bf16>>(problem);
     }

@@ -3,7 +3,6 @@
 
 #include <kittens/kernels/attn/problem.cuh>
 #include <kittens/kernels/attn/shares.cuh>
-#include <kittens/kernels/common/workspace.cuh>
 
 #include <numeric>
 

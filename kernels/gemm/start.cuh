@@ -42,20 +42,22 @@ global_view<const T, 3> operand_view(const tensor& operand, bool transposed) {
 /// Fills in all but the epilogue, for a problem that is not empty. The kernel object is laid out alike in every
 /// configuration, so `config` and the boxes of a, b and d may be those of a kernel that was compiled at run time.
 template <class Kernel>
-status fill_gemm(Kernel& kernel, gemm_config config, const box_shape* boxes, const gemm_problem& problem) {
+status fill_gemm(Kernel& kernel, gemm_config config, const tile_shape* boxes, const gemm_problem& problem) {
     const gemm_kind kind = problem.kind;
     kernel.d = typed<typename Kernel::d_type>(problem.d);
     auto a = operand_view<typename Kernel::a_type>(problem.a, kind.a_transposed);
-    KITTENS_TRY(fill_map("a", kernel.a, a, boxes[0]));
+    KITTENS_TRY(fill_map("a", kernel.a, {a, boxes[0].element_bytes}, boxes[0]));
     const bool has_tail = !kind.a_transposed && problem.m > config.tile_m && problem.m % config.tile_m != 0;
     kernel.tail_row = has_tail ? problem.m / config.tile_m * config.tile_m : INT32_MAX;
     if (has_tail) {
         a.data += a.offset({0, kernel.tail_row, 0}), a.extents[1] -= kernel.tail_row;
-        KITTENS_TRY(fill_map("a", kernel.a_tail, a, boxes[0]));
+        KITTENS_TRY(fill_map("a", kernel.a_tail, {a, boxes[0].element_bytes}, boxes[0]));
     }
-    KITTENS_TRY(fill_map("b", kernel.b, operand_view<typename Kernel::b_type>(problem.b, kind.b_transposed), boxes[1]));
+    KITTENS_TRY(fill_map("b", kernel.b,
+                         {operand_view<typename Kernel::b_type>(problem.b, kind.b_transposed), boxes[1].element_bytes},
+                         boxes[1]));
     kernel.has_d_map = check_tma_layout("d", kernel.d).ok();
-    if (kernel.has_d_map) KITTENS_TRY(fill_map("d", kernel.d_map, kernel.d, boxes[2]));
+    if (kernel.has_d_map) KITTENS_TRY(fill_map("d", kernel.d_map, {kernel.d, boxes[2].element_bytes}, boxes[2]));
     kernel.a_scale = typed<const float>(problem.a_scale);
     kernel.b_scale = typed<const float>(problem.b_scale);
     const int64_t* const strides = kernel.a_scale.strides;
@@ -85,9 +87,8 @@ status launch_gemm(const gemm_problem& problem, const Epilogue& epilogue) {
         if (d.strides[0] == 0) d.extents[0] = 1;
         return problem.accumulate ? status{} : fill_tensor(d, 0, problem.where);
     }
-    constexpr box_shape boxes[] = {box_shape_of<typename kernel_type::a_tile>(),
-                                   box_shape_of<typename kernel_type::b_tile>(),
-                                   box_shape_of<typename kernel_type::out_relay::tile>()};
+    constexpr tile_shape boxes[] = {shape_of<typename kernel_type::a_tile>, shape_of<typename kernel_type::b_tile>,
+                                    shape_of<typename kernel_type::out_relay::tile>};
     kernel_type kernel{};
     KITTENS_TRY(fill_gemm(kernel, Config, boxes, problem));
     kernel.epilogue = epilogue;

@@ -1,7 +1,8 @@
-// Each schedule_fence is one instruction, which survives ptxas and leaves the product asynchronous.
+// Each schedule_fence is one instruction, which survives ptxas and leaves the product asynchronous. The third
+// follows the wait for the prior launch.
 //
-// ptx: 2 pmevent
-// sass: 2 PMTRIG
+// ptx: 3 pmevent
+// sass: 3 PMTRIG
 // sass: 1 WARPGROUP.DEPBAR
 // sass: 0 STL|LDL|CALL
 #include <kittens/kittens.cuh>

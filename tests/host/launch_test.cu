@@ -110,5 +110,40 @@ TEST_F(Launch, ADependentLaunchSeesItsPredecessorsOutput) {
     EXPECT_EQ(chain.download().back(), launches);
 }
 
+/// Reads a constant before the previous launch has ended, and that launch's result after.
+struct early_sum {
+    using team = warps<1>;
+    struct shared {};
+    static constexpr bool starts_early = true;
+    const int *constant, *in;
+    int* out;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        const int addend = *constant;
+        wait_for_prior_launch();
+        elect(this_block(), [&](const issuer& /*me*/) { *out = *in + addend; });
+    }
+};
+
+TEST_F(Launch, AKernelThatStartsEarlySeesItsPredecessorsOutputAfterItsWait) {
+    const device_buffer<int> chain(std::vector<int>{5, 0, 0}), constant(std::vector<int>{100});
+    const device_buffer<int> busywork(std::vector<int>{0});
+    ASSERT_TRUE(succeeded(launch(slow_increment{chain.data(), chain.data() + 1, busywork.data()})));
+    const early_sum second{constant.data(), chain.data() + 1, chain.data() + 2};
+    ASSERT_TRUE(completed(launch(second, {.blocks = {1}, .dependent = true})));
+    EXPECT_EQ(chain.download().back(), 106);
+}
+
+TEST_F(Launch, AStreamHasRoomForClustersOfEverySizeUpToItsSms) {
+    stream_capacity capacity;
+    ASSERT_TRUE(succeeded(query_capacity(nullptr, capacity)));
+    EXPECT_EQ(capacity.sms, sms);
+    EXPECT_EQ(capacity.clusters[1], sms);
+    for (int size = 2; size <= 8; ++size) {
+        EXPECT_LE(capacity.clusters[size], sms / size);
+        EXPECT_GE(capacity.clusters[size], sms / size * 3 / 4) << "clusters of " << size;
+    }
+}
+
 }  // namespace
 }  // namespace kittens::test

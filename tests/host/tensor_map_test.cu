@@ -84,5 +84,44 @@ TEST_F(TensorMap, RefusesAHostPointer) {
     EXPECT_TRUE(refused(make_map(packed_view(unread, {2, 8})), "is a host pointer; it must be device memory"));
 }
 
+template <class Tile>
+struct copy_through_any_maps {
+    using team = warps<1>;
+    struct shared {
+        Tile tile;
+        semaphore<> landed{"landed"};
+    };
+    short_tensor_map<any_tile> in;
+    tensor_map<any_tile> out;
+
+    KITTENS_DEVICE void operator()(shared& s) const {
+        elect(this_warp(), [&](const issuer& me) {
+            s.landed.expect_bytes(me, in.bytes);
+            tma::load(me, s.tile, in.at<Tile>({0, 0}), s.landed);
+            s.landed.wait(0);
+            tma::store(me, out.at<Tile>({0, 0}), s.tile);
+            tma::wait_for_reads(me);
+        });
+    }
+};
+
+template <class Tile>
+void expect_copy_through_any_maps() {
+    using T = typename Tile::value_type;
+    const matrix values = integer_matrix(5, Tile::cols, 3, 8);
+    const device_matrix<T> in(values), out(5, Tile::cols);
+    const global_view<const void, 2> untyped{in.view().data, {5, Tile::cols}, {in.view().strides[0], 1}};
+    copy_through_any_maps<Tile> kernel{};
+    ASSERT_TRUE(succeeded(make_tensor_map("in", kernel.in, untyped, shape_of<Tile>)));
+    ASSERT_TRUE(succeeded(make_tensor_map("out", kernel.out, out.view(), shape_of<Tile>)));
+    ASSERT_TRUE(runs(kernel));
+    EXPECT_TRUE(same(out.download(), values));
+}
+
+TEST_F(TensorMap, CanBeMadeForATileThatIsChosenAtRunTime) {
+    expect_copy_through_any_maps<shared_tile<bf16, 16, 128>>();
+    expect_copy_through_any_maps<shared_tile<float, 8, 16>>();
+}
+
 }  // namespace
 }  // namespace kittens::test

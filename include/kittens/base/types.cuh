@@ -28,13 +28,13 @@ KITTENS_HOST_DEVICE To bit_cast(const From& from) {
     return to;
 }
 
+}  // namespace detail
+
 /// Adjacent elements that move in one instruction.
 template <class T, int Count>
 struct alignas(sizeof(T) * Count) packet {
     T values[Count];
 };
-
-}  // namespace detail
 
 /// A type that tiles can hold.
 template <class T>

@@ -41,9 +41,15 @@ struct kernel_body {
             elect(this_block(), [&](const issuer& me) { kernel.prepare(me); });
         }
         auto& shared = make_shared_storage<typename Kernel::shared, typename Kernel::team>();
-        ptx::wait_for_prior_grid();
+        if constexpr (!requires { requires Kernel::starts_early; }) wait_for_prior_launch();
         kernel(shared);
     }
+};
+
+/// What the host must know to launch a kernel whose type it has not seen.
+struct exported_shape {
+    int threads, cluster_size, shared_bytes, object_bytes;
+    bool is_traced;
 };
 
 #ifdef KITTENS_RECORDS_TRACES
@@ -70,6 +76,35 @@ struct traced_body {
 
 #endif
 
+template <class Kernel>
+KITTENS_DEVICE void run_exported(const Kernel& kernel, [[maybe_unused]] const trace::target& logs) {
+#ifdef KITTENS_TRACED
+    traced_body::run(kernel, logs);
+#else
+    kernel_body::run(kernel);
+#endif
+}
+
+template <class Kernel>
+KITTENS_HOST_DEVICE constexpr exported_shape exported_shape_of() {
+    exported_shape shape{Kernel::team::threads, Kernel::team::cluster_size, sizeof(typename Kernel::shared),
+                         sizeof(Kernel), false};
+#ifdef KITTENS_TRACED
+    shape.is_traced = true;
+#endif
+    return shape;
+}
+
 }  // namespace detail
 
 }  // namespace kittens
+
+/// Ends a source for NVRTC, so that a `loaded_kernel` can launch Kernel from its cubin.
+#define KITTENS_EXPORT_KERNEL(Kernel)                                                                 \
+    extern "C" {                                                                                      \
+    __device__ auto kittens_shape = ::kittens::detail::exported_shape_of<Kernel>();                   \
+    __global__ void __launch_bounds__(Kernel::team::threads, 1)                                       \
+        kittens_entry(const __grid_constant__ Kernel kernel, ::kittens::detail::trace::target logs) { \
+        ::kittens::detail::run_exported(kernel, logs);                                                \
+    }                                                                                                 \
+    }

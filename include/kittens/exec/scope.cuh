@@ -144,4 +144,12 @@ KITTENS_DEVICE bool any(warp /*scope*/, bool value) { return detail::ptx::vote_a
 /// Lets a dependent launch that follows in the stream start its set-up. It still waits for this kernel's results.
 KITTENS_DEVICE void allow_dependent_launch() { detail::ptx::launch_dependents(); }
 
+/// Waits until the stream's previous kernel has ended and its writes are visible. Only the threads of a kernel that
+/// `starts_early` call it themselves.
+KITTENS_DEVICE void wait_for_prior_launch(KITTENS_CALLER) {
+    detail::check::at(where);
+    detail::ptx::wait_for_prior_grid();
+    detail::ptx::schedule_fence();  // or ptxas hoists read-only loads above the wait
+}
+
 }  // namespace kittens

@@ -7,6 +7,17 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+namespace kittens {
+
+/// What a stream's kernels can occupy, which in a green context is a part of the GPU.
+struct stream_capacity {
+    int sms = 0;
+    /// For each size from 1 to 8, how many clusters fit at once if each block takes a whole SM; perhaps none.
+    int clusters[9] = {};
+};
+
+}  // namespace kittens
+
 namespace kittens::detail::driver {
 
 /// The arguments of cuTensorMapEncodeTiled that vary, innermost axis first.

@@ -6,6 +6,7 @@
 //         tensor_map<...> input;                    // members are the arguments
 //         KITTENS_DEVICE void operator()(shared&) const;
 //         KITTENS_DEVICE void prepare(const issuer&) const;  // optional: prefetches maps; reads no global memory
+//         static constexpr bool starts_early = true;         // optional: it calls wait_for_prior_launch() itself
 //     };
 #pragma once
 
@@ -22,6 +23,23 @@ concept kernel_object = requires {
     typename T::shared;
 };
 
+inline status check_launch(grid_index blocks, int cluster_size) {
+    const auto [x, y, z] = blocks;
+    if (x < 0 || y < 0 || z < 0 || y > 65535 || z > 65535 || x % cluster_size != 0) {
+        return {status_code::invalid_argument,
+                "blocks: the grid is (%d, %d, %d); x must be a multiple of the cluster size, %d, y and z at most "
+                "65535, and none negative",
+                x,
+                y,
+                z,
+                cluster_size};
+    }
+    int sms = 0;
+    return driver::count_sms(sms);
+}
+
+inline bool is_empty(grid_index blocks) { return blocks.x == 0 || blocks.y == 0 || blocks.z == 0; }
+
 }  // namespace detail
 
 struct launch_options {
@@ -35,6 +53,12 @@ struct launch_options {
 /// The number of SMs of the current GPU. Fails unless that is a Hopper.
 inline status count_sms(int& sms) { return detail::driver::count_sms(sms); }
 
+/// Asks the driver what fits in the stream's context. Fails unless the current GPU is a Hopper.
+template <class Unused = void>
+status query_capacity(cudaStream_t stream, stream_capacity& capacity) {
+    return detail::driver::query_capacity<Unused>(stream, capacity);
+}
+
 /// Starts the kernel. An empty grid succeeds and does nothing.
 template <class Kernel>
 status launch(const Kernel& kernel, const launch_options& options = {}) {
@@ -44,19 +68,8 @@ status launch(const Kernel& kernel, const launch_options& options = {}) {
     static_assert(sizeof(typename Kernel::shared) <= max_shared_bytes,
                   "kittens: this needs more than the 227 KiB of shared memory that a block can have; use fewer "
                   "stages or smaller tiles");
-    const auto [x, y, z] = options.blocks;
-    if (x < 0 || y < 0 || z < 0 || y > 65535 || z > 65535 || x % team::cluster_size != 0) {
-        return {status_code::invalid_argument,
-                "blocks: the grid is (%d, %d, %d); x must be a multiple of the cluster size, %d, y and z at most "
-                "65535, and none negative",
-                x,
-                y,
-                z,
-                team::cluster_size};
-    }
-    int sms = 0;
-    KITTENS_TRY(count_sms(sms));
-    if (x == 0 || y == 0 || z == 0) return {};
+    KITTENS_TRY(detail::check_launch(options.blocks, team::cluster_size));
+    if (detail::is_empty(options.blocks)) return {};
     detail::driver::grid_shape shape{options.blocks,     team::threads,
                                      team::cluster_size, sizeof(typename Kernel::shared),
                                      options.stream,     options.dependent};

@@ -17,6 +17,13 @@ inline status count_sms(int& sms) {
     return {status_code::no_device, "device: the simulator is set to %d SMs; it needs at least 1", sms};
 }
 
+template <class Unused>
+status query_capacity(cudaStream_t /*stream*/, stream_capacity& capacity) {
+    KITTENS_TRY(count_sms(capacity.sms));
+    for (int size = 1; size <= 8; ++size) capacity.clusters[size] = capacity.sms / size;
+    return {};
+}
+
 inline status check_pointer(const char* /*name*/, const void* /*pointer*/) { return {}; }
 
 constexpr int element_bytes(CUtensorMapDataType type) {
@@ -89,6 +96,18 @@ status launch_grid(const Kernel& kernel, const grid_shape& shape) {
 }
 
 #endif
+
+inline status refuse_cubin() { return {status_code::no_device, "cubin: the simulator cannot run machine code"}; }
+inline status load_library(const void* /*cubin*/, const char* /*entry_name*/, cudaLibrary_t& /*library*/,
+                           cudaKernel_t& /*entry*/) {
+    return refuse_cubin();
+}
+inline status read_variable(cudaLibrary_t /*library*/, const char* /*name*/, void* /*value*/, size_t /*bytes*/) {
+    return refuse_cubin();
+}
+inline status launch_function(const void* /*function*/, void** /*arguments*/, const grid_shape& /*shape*/) {
+    return refuse_cubin();
+}
 
 /// The launch has already returned any report, so there is nothing to wait for or to tell.
 inline status synchronize(cudaStream_t /*stream*/) { return {}; }

@@ -211,7 +211,7 @@ KITTENS_DEVICE void store_rows(typename Tile::scope scope, const Target& target,
 /// Reads what a relay's `deliver_sums` wrote. Columns from `cols` on, a multiple of 8, read as zero.
 template <int Cols>
 KITTENS_DEVICE void load_sums(warpgroup scope, reg_tile<float, 64, Cols>& tile, const float* from, int cols = Cols) {
-    using group_share = detail::packet<float, 4>;
+    using group_share = packet<float, 4>;
     KITTENS_UNROLL
     for (int group = 0; group < Cols / 8; ++group) {
         group_share mine{};

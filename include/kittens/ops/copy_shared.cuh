@@ -105,15 +105,15 @@ KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KIT
         return position{static_cast<int>(chunk / per_row), static_cast<int>(chunk % per_row * 8)};
     };
     // All the reads come first, as the compiler cannot tell that the tiles lie apart.
-    detail::packet<uint16_t, 4> pairs[passes];
+    packet<uint16_t, 4> pairs[passes];
     KITTENS_UNROLL
     for (int pass = 0; pass < passes; ++pass) {
         const uint32_t address = from.view().address(place(pass).row, place(pass).col);
-        pairs[pass] = detail::ptx::load_shared<detail::packet<uint16_t, 4>>(address);
+        pairs[pass] = detail::ptx::load_shared<packet<uint16_t, 4>>(address);
     }
     KITTENS_UNROLL
     for (int pass = 0; pass < passes; ++pass) {
-        detail::packet<uint32_t, 4> words;
+        packet<uint32_t, 4> words;
         KITTENS_UNROLL
         for (int index = 0; index < 4; ++index) {
             words.values[index] = detail::ptx::widen_pair<wide, typename Narrow::value_type>(pairs[pass].values[index]);

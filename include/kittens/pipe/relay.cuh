@@ -78,7 +78,7 @@ public:
                 handover::wait(link_.emptied(), where);
                 KITTENS_UNROLL
                 for (int group = 0; group < SumCols / 8; ++group) {
-                    detail::packet<float, 4> share;
+                    packet<float, 4> share;
                     memcpy(&share, detail::words_of(values, {0, piece * SumCols / 8 + group, 0}), sizeof(share));
                     detail::ptx::store_shared(mine + 128 * 16 * group, share);
                 }

@@ -29,8 +29,10 @@ KITTENS_DEVICE void mbarrier_arrive_remote(uint32_t remote) {
         asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(remote) : "memory");
     }
 }
+/// Publishes this thread's writes to the other block.
 KITTENS_DEVICE void mbarrier_arrive_expect_remote(uint32_t remote, int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cluster.b64 _, [%0], %1;" ::"r"(remote), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.release.cluster.shared::cluster.b64 _, [%0], %1;" ::"r"(remote), "r"(bytes)
+                 : "memory");
 }
 
 /// Arrives once this thread's earlier cp.async copies have landed.

@@ -126,4 +126,29 @@ KITTENS_DEVICE void add_release(int* target, int value) {
                  : "memory");
 }
 
+/// Atomic on the whole GPU, but they order no other access.
+KITTENS_DEVICE uint64_t load_relaxed(const uint64_t* source) {
+    uint64_t value;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
+                 : "=l"(value)
+                 : "l"(__cvta_generic_to_global(source))
+                 : "memory");
+    return value;
+}
+KITTENS_DEVICE void store_relaxed(uint64_t* target, uint64_t value) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(target)), "l"(value) : "memory");
+}
+KITTENS_DEVICE uint64_t compare_and_swap_relaxed(uint64_t* target, uint64_t expected, uint64_t desired) {
+    return atomicCAS(reinterpret_cast<unsigned long long*>(target), expected, desired);
+}
+
+/// Returns the old value. It orders TMA's accesses to global memory too.
+KITTENS_DEVICE uint64_t add_acquire_release(uint64_t* target, uint64_t value) {
+    asm volatile("fence.proxy.async.global; atom.acq_rel.gpu.global.add.u64 %0, [%1], %0; fence.proxy.async.global;"
+                 : "+l"(value)
+                 : "l"(__cvta_generic_to_global(target))
+                 : "memory");
+    return value;
+}
+
 }  // namespace kittens::detail::ptx

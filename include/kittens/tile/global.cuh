@@ -11,6 +11,10 @@
 
 namespace kittens {
 
+/// Stands for the tile of a tensor map that is made for a `tile_shape` known only at run time. The kernel names the
+/// tile where it uses the map, as in `map.at<Tile>(corner)`.
+struct any_tile {};
+
 namespace detail {
 
 /// The box that one TMA instruction moves: one panel of a tile, or a whole vector.
@@ -32,16 +36,25 @@ struct box_of<shared_vector<T, Size>> {
                   "kittens: give a vector that TMA moves at most 256 elements and a multiple of 16 bytes");
 };
 
-/// The same as a value, for the host.
-struct box_shape {
-    int rows, cols;
-    swizzle pattern;
-    int tile_row_bytes;
-};
-
 template <class Tile>
-KITTENS_HOST_DEVICE constexpr box_shape box_shape_of() {
-    return {box_of<Tile>::rows, box_of<Tile>::cols, box_of<Tile>::pattern, Tile::bytes / box_of<Tile>::rows};
+inline constexpr int least_map_rank = box_of<Tile>::rows == 1 ? 1 : 2;
+template <>
+inline constexpr int least_map_rank<any_tile> = 1;
+
+template <class Made, class Used>
+KITTENS_DEVICE auto check_map_tile() {
+    static_assert(!std::is_same_v<Used, any_tile> && one_of<Made, any_tile, Used>,
+                  "kittens: name the tile, as in map.at<Tile>(corner), if and only if the map is for any_tile");
+}
+
+enum class tma_element { byte, bf16, fp16, fp32, int32 };
+
+template <class T>
+KITTENS_HOST_DEVICE constexpr tma_element tma_element_of() {
+    static_assert(element<T> || one_of<T, int, uint8_t>,
+                  "kittens: TMA moves float, bf16, fp16, e4m3, e5m2, int or uint8_t");
+    if (sizeof(T) == 2) return std::is_same_v<T, bf16> ? tma_element::bf16 : tma_element::fp16;
+    return sizeof(T) == 1 ? tma_element::byte : std::is_same_v<T, int> ? tma_element::int32 : tma_element::fp32;
 }
 
 /// The length of a ragged tensor map's row axis, and the first coordinate of every place in one.
@@ -62,24 +75,42 @@ struct tensor_place {
 
 }  // namespace detail
 
+/// What the host must know of a shared tile or vector to make a tensor map for it.
+struct tile_shape {
+    int rows, cols, element_bytes;
+    // The rest is for the library.
+    int box_cols;
+    swizzle pattern;
+    detail::tma_element type;
+};
+
+template <class Tile, class T = typename Tile::value_type, class Box = detail::box_of<Tile>>
+inline constexpr tile_shape shape_of{.rows = Box::rows,
+                                     .cols = Tile::bytes / Box::rows / sizeof(T),
+                                     .element_bytes = sizeof(T),
+                                     .box_cols = Box::cols,
+                                     .pattern = Box::pattern,
+                                     .type = detail::tma_element_of<T>()};
+
 /// A tensor as TMA sees it, for moving one type of shared tile or vector. `make_tensor_map` fills it on the host, and
 /// it must reach the device as part of the kernel object.
 template <class Tile, int Rank = 2>
 struct tensor_map {
-    static_assert(Rank <= 5 && Rank >= (detail::box_of<Tile>::rows == 1 ? 1 : 2),
+    static_assert(Rank <= 5 && Rank >= detail::least_map_rank<Tile>,
                   "kittens: give a tensor map a rank from 2 to 5, or from 1 for a vector");
 
     CUtensorMap descriptor;
 
     /// The tile whose first element is `corner`, which must be a multiple of 16 bytes along the last axis. Elements
     /// outside the tensor read as zero and are not written.
-    template <int Count>
-    KITTENS_DEVICE detail::tensor_place<Tile, Rank> at(const int (&corner)[Count], cache_hint hint = cache_hint::normal,
+    template <class Used = Tile, int Count>
+    KITTENS_DEVICE detail::tensor_place<Used, Rank> at(const int (&corner)[Count], cache_hint hint = cache_hint::normal,
                                                        KITTENS_CALLER) const {
         detail::check_coordinates<Count, Rank>();
-        require(corner[Rank - 1] * sizeof(typename Tile::value_type) % 16 == 0, "the corner's last coordinate",
+        detail::check_map_tile<Tile, Used>();
+        require(corner[Rank - 1] * sizeof(typename Used::value_type) % 16 == 0, "the corner's last coordinate",
                 corner[Rank - 1], "TMA needs a multiple of 16 bytes", where);
-        detail::tensor_place<Tile, Rank> place{&descriptor, {}, hint, where};
+        detail::tensor_place<Used, Rank> place{&descriptor, {}, hint, where};
         KITTENS_UNROLL
         for (int axis = 0; axis < Rank; ++axis) place.innermost_first[axis] = corner[Rank - 1 - axis];
         return place;
@@ -94,8 +125,8 @@ struct ragged_tensor_map {
     tensor_map<Tile, Rank + 2> map;
 
     /// `corner` counts rows from the start of the sequence, which has the tensor's rows from `begin` up to `end`.
-    template <int Count>
-    KITTENS_DEVICE detail::tensor_place<Tile, Rank + 2> at(int begin, int end, const int (&corner)[Count],
+    template <class Used = Tile, int Count>
+    KITTENS_DEVICE detail::tensor_place<Used, Rank + 2> at(int begin, int end, const int (&corner)[Count],
                                                            cache_hint hint = cache_hint::normal, KITTENS_CALLER) const {
         detail::check_coordinates<Count, Rank>();
         require(begin >= 0 && begin <= end, "the sequence's first row", begin, "it must be from 0 to its end", where);
@@ -104,7 +135,7 @@ struct ragged_tensor_map {
         KITTENS_UNROLL
         for (int axis = 0; axis < Rank; ++axis) whole[2 + axis] = corner[axis];
         whole[Rank] += detail::ragged_rows - (end - begin);
-        return map.at(whole, hint, where);
+        return map.template at<Used>(whole, hint, where);
     }
 };
 
@@ -117,10 +148,10 @@ struct short_tensor_map {
     /// What one load brings.
     int bytes;
 
-    template <int Count>
-    KITTENS_DEVICE detail::tensor_place<Tile, Rank> at(const int (&corner)[Count], cache_hint hint = cache_hint::normal,
+    template <class Used = Tile, int Count>
+    KITTENS_DEVICE detail::tensor_place<Used, Rank> at(const int (&corner)[Count], cache_hint hint = cache_hint::normal,
                                                        KITTENS_CALLER) const {
-        auto place = map.at(corner, hint, where);
+        auto place = map.template at<Used>(corner, hint, where);
         place.bytes = bytes;
         return place;
     }

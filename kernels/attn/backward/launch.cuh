@@ -40,7 +40,7 @@ inline backward_schedule schedule_backward(const backward_problem& problem, cons
 template <int Dim, class T, class Variant>
 status launch_backward(const backward_problem& problem, const call_options& options, const Variant& variant) {
     const backward_scratch scratch(problem, options.workspace);
-    KITTENS_TRY(scratch.layout.check(options, "attention_backward_workspace"));
+    KITTENS_TRY(scratch.layout.check(options.workspace_bytes, "attention_backward_workspace"));
     if (problem.is_empty()) return write_zero_gradients<T>(problem);
     const placement& where = problem.where;
     const attention_batch& batch = problem.batch;

@@ -16,13 +16,13 @@ struct attention_launch {
     /// To TMA and to a gather, types of one size are alike.
     template <dtype Type>
     status tiled() const {
-        const box_shape* const boxes = loaded.layout.boxes;
+        const tile_shape* const boxes = loaded.layout.boxes;
         attention_forward<attention_config{}, attention_kind{Type}, plain_attention> object{{{job}}, {}, {}, {}, {}};
         KITTENS_TRY(make_token_map("q", object.q, problem.q, problem.batch.queries, boxes[0]));
         KITTENS_TRY(make_token_map("k", object.k, problem.k, problem.batch.keys, boxes[1]));
         KITTENS_TRY(make_token_map("o", object.o, problem.o, problem.batch.queries, boxes[3]));
         if constexpr (Type == dtype::e4m3) {
-            KITTENS_TRY(fill_map("workspace", object.v, scratch.panels, boxes[2]));
+            KITTENS_TRY(fill_map("workspace", object.v, {scratch.panels, 1}, boxes[2]));
             KITTENS_TRY(start_transposer(problem, scratch.panels));
         } else {
             KITTENS_TRY(make_token_map("v", object.v, problem.v, problem.batch.keys, boxes[2]));

@@ -8,7 +8,7 @@ namespace kittens::profiler::detail {
 struct kernel_layout {
     int threads, cluster, shared_bytes, object_bytes;
     /// For each of its tensor maps.
-    kittens::detail::box_shape boxes[4];
+    tile_shape boxes[4];
 };
 
 template <class Kernel, class... Tiles>
@@ -17,7 +17,7 @@ KITTENS_HOST_DEVICE constexpr kernel_layout layout_of() {
             Kernel::team::cluster_size,
             sizeof(typename Kernel::shared),
             sizeof(Kernel),
-            {kittens::detail::box_shape_of<Tiles>()...}};
+            {shape_of<Tiles>...}};
 }
 
 }  // namespace kittens::profiler::detail

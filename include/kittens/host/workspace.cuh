@@ -1,15 +1,17 @@
 // Cutting a caller's workspace into arrays.
 #pragma once
 
-#include <kittens/kernels/common/checks.cuh>
+#include <kittens/base/math.cuh>
+#include <kittens/host/driver.cuh>
 
-namespace kittens::detail {
+namespace kittens {
 
-/// The same `take` calls measure a workspace, starting from null, and lay it out.
+/// The same `take` calls measure a workspace, starting from null, and lay it out, so the two cannot disagree.
 class workspace_layout {
 public:
     explicit workspace_layout(void* start = nullptr) : start_(static_cast<char*>(start)) {}
 
+    /// The next array, a multiple of 256 bytes from the start; null while measuring.
     template <class T>
     T* take(int64_t count) {
         const size_t offset = bytes_;
@@ -19,18 +21,19 @@ public:
 
     size_t bytes() const { return bytes_; }
 
-    /// Fails unless the call's workspace holds all that has been taken. `query` names the call that measures it.
-    status check(const call_options& options, const char* query) const {
+    /// Fails unless the workspace, of `given_bytes`, is aligned device memory that holds all that has been taken. The
+    /// message names `query` as the call that measures it.
+    status check(size_t given_bytes, const char* query) const {
         if (bytes_ == 0) return {};
-        if (options.workspace == nullptr || options.workspace_bytes < bytes_) {
+        if (start_ == nullptr || given_bytes < bytes_) {
             return {status_code::invalid_argument, "workspace: it has %zu bytes; the call needs %zu, as %s says",
-                    options.workspace == nullptr ? 0 : options.workspace_bytes, bytes_, query};
+                    start_ == nullptr ? 0 : given_bytes, bytes_, query};
         }
-        if (reinterpret_cast<uintptr_t>(options.workspace) % 16 != 0) {
+        if (reinterpret_cast<uintptr_t>(start_) % 16 != 0) {
             return {status_code::invalid_argument, "workspace: the address is %p; it must be a multiple of 16",
-                    options.workspace};
+                    static_cast<void*>(start_)};
         }
-        return driver::check_pointer("workspace", options.workspace);
+        return detail::driver::check_pointer("workspace", start_);
     }
 
 private:
@@ -39,4 +42,4 @@ private:
     size_t bytes_ = 0;
 };
 
-}  // namespace kittens::detail
+}  // namespace kittens
