@@ -32,6 +32,9 @@ function(kittens_add_sources target back_end batch)
         endif()
         target_sources(${target} PRIVATE ${file})
     endforeach()
+    if(back_end STREQUAL "sim") # higher levels cost more in compiling than they save in running
+        target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+    endif()
 endfunction()
 
 # The settings that all of the project's own targets share.

@@ -297,6 +297,24 @@ TEST_F(Simulator, TimeGrowsLinearlyWithABlocksLife) {
     EXPECT_LT(seconds_for(1600), 2 * 16 * seconds_for(100));
 }
 
+struct rounding_error {
+    using team = warps<1>;
+    struct shared {};
+    float factor, rounded_square;
+    float* error;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const { *error = factor * factor - rounded_square; }
+};
+
+TEST_F(Simulator, RoundsAProductAndASumOnceAsTheGpuDoes) {
+#if !defined(__FP_FAST_FMAF) || !defined(__OPTIMIZE__)
+    GTEST_SKIP() << "skipped: this build has no fused multiply-add";
+#endif
+    float error = 0;
+    ASSERT_TRUE(runs(rounding_error{4097, 4097 * 4097 - 1, &error}));
+    EXPECT_EQ(error, 1);
+}
+
 TEST_F(Simulator, HasTheNumberOfSmsThatWasSet) {
     int sms = 0;
     sim::set_sm_count(132);
