@@ -16,17 +16,25 @@ inline constexpr dtype dtype_of = std::is_same_v<T, int>     ? dtype::int32
                                   : std::is_same_v<T, e4m3>  ? dtype::e4m3
                                                              : dtype::e5m2;
 
-namespace detail {
+namespace kernels {
 
+/// 0 for `none`, and for a value that names no type.
 KITTENS_HOST_DEVICE constexpr int size_of(dtype type) {
-    return type == dtype::e4m3 || type == dtype::e5m2 ? 1 : type == dtype::bf16 || type == dtype::fp16 ? 2 : 4;
+    if (type == dtype::e4m3 || type == dtype::e5m2) return 1;
+    if (type == dtype::bf16 || type == dtype::fp16) return 2;
+    return type == dtype::fp32 || type == dtype::int32 ? 4 : 0;
 }
 
-template <dtype Type>
-using element_of =
-    std::conditional_t<size_of(Type) == 4, float,
-                       std::conditional_t<size_of(Type) == 2, std::conditional_t<Type == dtype::bf16, bf16, fp16>,
-                                          std::conditional_t<Type == dtype::e4m3, e4m3, e5m2>>>;
+template <dtype Type, class... Candidates>
+struct element_among {
+    static_assert(sizeof...(Candidates) > 0, "kittens: this dtype names no element type");
+};
+template <dtype Type, class First, class... Rest>
+struct element_among<Type, First, Rest...>
+    : std::conditional_t<dtype_of<First> == Type, std::type_identity<First>, element_among<Type, Rest...>> {};
 
-}  // namespace detail
+template <dtype Type>
+using element_of = typename element_among<Type, float, bf16, fp16, e4m3, e5m2, int>::type;
+
+}  // namespace kernels
 }  // namespace kittens

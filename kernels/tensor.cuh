@@ -37,6 +37,12 @@ struct call_options {
     /// call's until that has finished.
     void* workspace = nullptr;
     size_t workspace_bytes = 0;
+    /// Whether a null `stream` is the calling thread's default stream. It follows how the caller was compiled.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+    bool per_thread_default_stream = true;
+#else
+    bool per_thread_default_stream = false;
+#endif
 };
 
 }  // namespace kittens

@@ -14,6 +14,7 @@
 #include <kittens/ops/convert.cuh>
 #include <kittens/ops/copy_registers.cuh>
 #include <kittens/ops/copy_shared.cuh>
+#include <kittens/ops/fp8_scale.cuh>
 #include <kittens/ops/map.cuh>
 #include <kittens/ops/mma.cuh>
 #include <kittens/ops/reduce.cuh>

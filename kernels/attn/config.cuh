@@ -32,7 +32,7 @@ struct attention_config {
     bool operator==(const attention_config&) const = default;
 };
 
-namespace detail {
+namespace kernels {
 
 /// FP8 tiles that wait in shared memory to be widened.
 inline constexpr int narrow_stages = 3;
@@ -72,12 +72,12 @@ constexpr int64_t shared_bytes(attention_config config, attention_kind kind) {
     return size_of(kind.q) * inputs + narrow + 2 * config.tile_q * out + barriers;
 }
 
-}  // namespace detail
+}  // namespace kernels
 
 /// Why the configuration cannot be built, or null if it can.
 constexpr const char* why_invalid(attention_config config, attention_kind kind = {}) {
     const bool fp8 = kind.q == dtype::e4m3;
-    if (!fp8 && detail::size_of(kind.q) != 2) return "q must be bf16, fp16 or e4m3";
+    if (!fp8 && kernels::size_of(kind.q) != 2) return "q must be bf16, fp16 or e4m3";
     if (kind.kv != kind.q && !(kind.paged && kind.kv == dtype::e4m3)) return "kv must be q's type, or e4m3 in pages";
     if (fp8 && kind.paged) return "q must be bf16 or fp16 over pages";
     for (const int dim : {config.head_dim, config.value_dim}) {
@@ -97,8 +97,8 @@ constexpr const char* why_invalid(attention_config config, attention_kind kind =
     if (kind.paged && (config.tile_q > 128 || config.stages < 4 || config.cluster != 1)) {
         return "pages need a tile_q of at most 128, at least 4 stages and no cluster";
     }
-    if (detail::spare_registers(config, kind) < 24) return "the tiles need too many registers";
-    return detail::shared_bytes(config, kind) > max_shared_bytes ? "the stages need too much shared memory" : nullptr;
+    if (kernels::spare_registers(config, kind) < 24) return "the tiles need too many registers";
+    return kernels::shared_bytes(config, kind) > max_shared_bytes ? "the stages need too much shared memory" : nullptr;
 }
 
 }  // namespace kittens

@@ -1,16 +1,16 @@
 // Attention in a configuration and variant of the caller's choice, compiled in the caller's own source.
 #pragma once
 
-#include <kittens/kernels/attn/check.cuh>
-#include <kittens/kernels/attn/forward.cuh>
-#include <kittens/kernels/attn/merge.cuh>
-#include <kittens/kernels/attn/paged.cuh>
-#include <kittens/kernels/attn/scratch.cuh>
+#include <kittens/kernels/attn/device/forward.cuh>
+#include <kittens/kernels/attn/device/merge.cuh>
+#include <kittens/kernels/attn/device/paged.cuh>
+#include <kittens/kernels/attn/host/check.cuh>
+#include <kittens/kernels/attn/host/scratch.cuh>
 #include <kittens/kernels/common/fill.cuh>
 
 namespace kittens {
 
-namespace detail {
+namespace kernels {
 
 /// For a call with no queries or no keys, of which TMA can make no map.
 template <class Out>
@@ -38,7 +38,7 @@ attention_job<Variant> job_of(const attention_problem& problem, const attention_
     // What a variant hides is not known here, and the ramp's pairs also suit most such masks.
     const bool is_ramp = problem.is_ramp() || attention_rules<Variant>::bounds || attention_rules<Variant>::skips;
     return {.rules = {problem.window, variant},
-            .schedule = make_schedule(problem, tiling, plan, problem.where.sms / cluster, is_ramp),
+            .schedule = make_schedule(problem, tiling, plan, problem.where.clusters_of(cluster), is_ramp),
             .heads_per_kv = divisor(problem.heads / problem.kv_heads),
             .packed_heads = divisor(tiling.rows_per_query),
             .scale = problem.scale,
@@ -146,28 +146,28 @@ inline status check_suits(const attention_problem& problem, attention_kind kind,
     return check_at_most("v", "the head dimension, in this configuration,", problem.value_dim, value_dim);
 }
 
-}  // namespace detail
+}  // namespace kernels
 
 /// The bytes of `options.workspace` that `attention<Config, Kind>` needs, with any variant.
 template <attention_config Config, attention_kind Kind = attention_kind{}>
 status attention_workspace(const attention_arguments& arguments, size_t& bytes, const call_options& options = {}) {
-    detail::attention_problem problem;
-    KITTENS_TRY(detail::check_attention(arguments, options, false, problem));
-    KITTENS_TRY(detail::check_suits(problem, Kind, Config.head_dim, Config.value_dim));
-    bytes = detail::attention_scratch(problem, nullptr).layout.bytes();
+    kernels::attention_problem problem;
+    KITTENS_TRY(kernels::check_attention(arguments, options, false, problem));
+    KITTENS_TRY(kernels::check_suits(problem, Kind, Config.head_dim, Config.value_dim));
+    bytes = kernels::attention_scratch(problem, nullptr).layout.bytes();
     return {};
 }
 
 /// The variant acts on top of `causal` and `window`.
 template <attention_config Config, attention_kind Kind = attention_kind{}, class Variant = plain_attention>
 status attention(const attention_arguments& arguments, const call_options& options = {}, const Variant& variant = {}) {
-    detail::attention_problem problem;
-    KITTENS_TRY(detail::check_attention(arguments, options, true, problem));
-    KITTENS_TRY(detail::check_suits(problem, Kind, Config.head_dim, Config.value_dim));
-    if (Config.cluster > 1 && detail::needs_plan(problem)) {
+    kernels::attention_problem problem;
+    KITTENS_TRY(kernels::check_attention(arguments, options, true, problem));
+    KITTENS_TRY(kernels::check_suits(problem, Kind, Config.head_dim, Config.value_dim));
+    if (Config.cluster > 1 && kernels::needs_plan(problem)) {
         return {status_code::invalid_argument, "cu_seqlens_q: it is given; that needs a cluster of 1"};
     }
-    return detail::launch_attention<Config, Kind>(problem, options, variant);
+    return kernels::launch_attention<Config, Kind>(problem, options, variant);
 }
 
 }  // namespace kittens

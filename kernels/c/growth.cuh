@@ -3,7 +3,7 @@
 
 #include <kittens/host/status.cuh>
 
-namespace kittens::detail {
+namespace kittens::kernels {
 
 /// Copies the caller's `size` bytes and zeroes the fields after them. `first_size` is the struct's in its first
 /// release.
@@ -22,4 +22,4 @@ status read_c_struct(const char* name, const Arguments* given, size_t first_size
     return {};
 }
 
-}  // namespace kittens::detail
+}  // namespace kittens::kernels

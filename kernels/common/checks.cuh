@@ -3,22 +3,28 @@
 
 #include <kittens/host/launch.cuh>
 #include <kittens/host/tensor_map.cuh>
-#include <kittens/kernels/tensor.cuh>
+#include <kittens/kernels/common/placement.cuh>
 
 #include <algorithm>
 #include <cinttypes>
 #include <cstdlib>
 #include <iterator>
 
-namespace kittens::detail {
+namespace kittens::kernels {
 
 /// The most tiles in one call; the schedules count them in ints.
 inline constexpr int64_t max_tiles = int64_t{1} << 30;
 
+inline constexpr const char* dtype_names[] = {"not given", "fp32", "bf16", "fp16", "e4m3", "e5m2", "int32"};
+
 inline const char* name_of(dtype type) {
-    constexpr const char* names[] = {"not given", "fp32", "bf16", "fp16", "e4m3", "e5m2", "int32"};
     const auto index = static_cast<size_t>(type);
-    return index < std::size(names) ? names[index] : "unknown";
+    return index < std::size(dtype_names) ? dtype_names[index] : "unknown";
+}
+
+inline status check_type(const char* name, dtype type, bool allowed, const char* rule) {
+    if (allowed) return {};
+    return {status_code::invalid_argument, "%s: the type is %s; it must be %s", name, name_of(type), rule};
 }
 
 /// `axes` is how a message shows the expected shape, such as "[M, K]".
@@ -38,6 +44,12 @@ global_view<T, Rank> as_view(const tensor& from) {
     std::copy_n(from.extents, Rank, view.extents);
     std::copy_n(from.strides, Rank, view.strides);
     return view;
+}
+
+/// Steps a `void` pointer over elements of `type`.
+template <class Void>
+Void* advanced(Void* data, int64_t elements, dtype type) {
+    return const_cast<char*>(static_cast<const char*>(data)) + elements * size_of(type);
 }
 
 /// `as_view`, after checking the tensor's type, rank and memory.
@@ -87,31 +99,19 @@ status check_no_overlap(const char* name, const global_view<T, Rank>& view) {
     return {};
 }
 
-/// Where a call runs.
-struct placement {
-    cudaStream_t stream = nullptr;
-    int sms = 0;
-    /// The next kernel may start early only if this one fills the GPU; it would wait on the SMs that were left free.
-    bool fills_gpu = true;
-
-    launch_options of(int blocks) const { return {.blocks = {blocks}, .stream = stream, .dependent = true}; }
-};
-
-inline status place(const call_options& options, placement& result) {
-    if (options.max_sms < 0) {
-        return {status_code::invalid_argument, "max_sms: it is %d; it must be positive, or 0 for all", options.max_sms};
-    }
-    int sms = 0;
-    KITTENS_TRY(count_sms(sms));
-    const bool fills_gpu = options.max_sms == 0 || options.max_sms >= sms;
-    result = {options.stream, fills_gpu ? sms : options.max_sms, fills_gpu};
-    return {};
+/// `check_view` for a tensor of Rank axes, whatever its type.
+template <int Rank>
+status check_memory(const char* name, const tensor& from) {
+    if (size_of(from.type) == 1) return check_view(name, as_view<uint8_t, Rank>(from));
+    if (size_of(from.type) == 2) return check_view(name, as_view<uint16_t, Rank>(from));
+    KITTENS_TRY(check_type(name, from.type, size_of(from.type) == 4, "one that dtype names"));
+    return check_view(name, as_view<uint32_t, Rank>(from));
 }
 
-inline status check_cluster_fits(int cluster_size, const placement& where) {
-    if (where.sms >= cluster_size) return {};
-    return {status_code::invalid_argument, "max_sms: it is %d; this configuration's clusters need %d", where.sms,
-            cluster_size};
+/// A scale below this range, or its reciprocal, would not be a normal float.
+inline status check_min_amax(float value) {
+    if (value >= 1e-30f && value <= 1e30f) return {};
+    return {status_code::invalid_argument, "min_amax: it is %g; it must be from 1e-30 to 1e30", value};
 }
 
-}  // namespace kittens::detail
+}  // namespace kittens::kernels

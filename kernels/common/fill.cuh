@@ -4,7 +4,7 @@
 #include <kittens/base/math.cuh>
 #include <kittens/kernels/common/checks.cuh>
 
-namespace kittens::detail {
+namespace kittens::kernels {
 
 template <class T, int Rank>
 struct fill_kernel {
@@ -42,4 +42,4 @@ status fill_tensor(const global_view<T, Rank>& target, float value, const placem
     return launch(kernel{target, count, value, source}, where.of(static_cast<int>(blocks)));
 }
 
-}  // namespace kittens::detail
+}  // namespace kittens::kernels

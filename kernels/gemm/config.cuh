@@ -39,7 +39,7 @@ struct gemm_config {
     bool operator==(const gemm_config&) const = default;
 };
 
-namespace detail {
+namespace kernels {
 
 /// Scales cover this many elements along K, and B's block scales as many along N.
 inline constexpr int scale_block = 128;
@@ -63,12 +63,6 @@ KITTENS_HOST_DEVICE constexpr int64_t ring_bytes(gemm_config config, gemm_kind k
 
 KITTENS_HOST_DEVICE constexpr int cluster_blocks(gemm_config config) { return config.cluster * config.split; }
 
-/// Clusters of more than two blocks do not fit evenly into the groups that SMs come in.
-constexpr int most_workers(gemm_config config, int sms) {
-    const int blocks = cluster_blocks(config);
-    return clamp((blocks > 2 ? sms * 10 / 11 : sms) / blocks, 1, sms);
-}
-
 /// What the other blocks of a split send to the first.
 KITTENS_HOST_DEVICE constexpr int share_bytes(gemm_config config) {
     return config.split == 1 ? 0 : config.tile_m * (4 * (config.split - 1) * config.tile_n + 16);
@@ -83,12 +77,12 @@ KITTENS_HOST_DEVICE constexpr int out_cols(gemm_config config, gemm_kind kind) {
     return 0;
 }
 
-}  // namespace detail
+}  // namespace kernels
 
 /// Why the configuration cannot be built, or null if it can.
 constexpr const char* why_invalid(gemm_config config, gemm_kind kind = {}) {
-    const bool fp8 = detail::size_of(kind.a) == 1 && detail::size_of(kind.b) == 1;
-    if (!fp8 && (detail::size_of(kind.a) != 2 || kind.a != kind.b)) return "a and b must both be bf16, fp16 or FP8";
+    const bool fp8 = kernels::size_of(kind.a) == 1 && kernels::size_of(kind.b) == 1;
+    if (!fp8 && (kernels::size_of(kind.a) != 2 || kind.a != kind.b)) return "a and b must both be bf16, fp16 or FP8";
     if (kind.d == dtype::none || kind.d == dtype::int32) return "d must have a floating-point type";
     if (!fp8 && kind.summing != gemm_summing::direct) return "16-bit inputs must be summed directly";
     if (fp8 && (kind.a_transposed || kind.b_transposed)) return "FP8 inputs must be contiguous along K";
@@ -103,7 +97,7 @@ constexpr const char* why_invalid(gemm_config config, gemm_kind kind = {}) {
     if (config.split > 1 && (config.cluster > 1 || config.tile_n > 128)) {
         return "a split needs a cluster of 1 and a tile_n of at most 128";
     }
-    return detail::out_cols(config, kind) == 0 ? "the stages need too much shared memory" : nullptr;
+    return kernels::out_cols(config, kind) == 0 ? "the stages need too much shared memory" : nullptr;
 }
 
 }  // namespace kittens

@@ -98,11 +98,11 @@ struct swiglu_epilogue {
     }
 };
 
-namespace detail {
+namespace kernels {
 
 template <class Epilogue, class Part = reg_tile<float, 64, 128>>
 inline constexpr bool paired_epilogue =
     std::is_invocable_v<const Epilogue&, warpgroup, Part&, const Part&, epilogue_place>;
 
-}  // namespace detail
+}  // namespace kernels
 }  // namespace kittens

@@ -12,9 +12,11 @@ struct quantize_arguments {
     /// The elements that share a scale: 1, 128, or 0 for the whole axis, along which `scale` then has one entry.
     int block_rows = 1;
     int block_cols = 128;
+    /// The floor under a block's largest magnitude. Lower it for small values, such as gradients.
+    float min_amax = 1e-4f;
 };
 
-/// Starts scale = max(amax of the block, 1e-4) / 448 (57344 for e5m2), and q = x / scale rounded to nearest.
+/// Starts scale = max(amax of the block, min_amax) / 448 (57344 for e5m2), and q = x / scale rounded to nearest.
 status quantize(const quantize_arguments& arguments, const call_options& options = {});
 
 }  // namespace kittens

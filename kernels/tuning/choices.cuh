@@ -1,25 +1,50 @@
-// How the host calls choose among the compiled kernels, and how a tuning file words a choice.
+// How a tuning file words a choice of configuration, and how a host call looks its own up.
 #pragma once
 
-#include <kittens/kernels/attn/prebuilt/candidate.cuh>
-#include <kittens/kernels/gemm/prebuilt/candidate.cuh>
+#include <kittens/host/status.cuh>
 
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
-namespace kittens::detail {
+namespace kittens::kernels {
 
-/// What the host call takes; null if the kind is not compiled in. A GEMM's kind may change to a more exact one.
-const gemm_candidate* choose_candidate(gemm_problem& problem);
-const attention_candidate* choose_candidate(const attention_problem& problem);
+/// One `name=value` of a line.
+struct tuning_field {
+    const char* name;
+    /// The words for the values from 0 on. Without any, the value is a number that is not negative.
+    std::span<const char* const> words = {};
+    /// For a field that earlier versions of the file lack.
+    std::optional<int> if_absent = {};
+};
 
-/// What the loaded file says for this problem.
-std::optional<gemm_config> tuned_config(const gemm_problem& problem);
-std::optional<attention_config> tuned_config(const attention_problem& problem);
+/// The values of a format's fields, in order.
+struct tuning_line {
+    std::vector<int> kind, shape, config = {};
+};
 
-inline constexpr const char* tuning_header = "kittens-tuning 1";
+/// One kernel's lines, each of which is "operation kind : shape : configuration".
+struct tuning_format {
+    const char* operation;
+    std::vector<tuning_field> kind, shape, config;
+    /// Why no kernel can obey the line, or null.
+    const char* (*why_invalid)(const tuning_line&);
+    /// Puts the line's kernel in its registry.
+    status (*prepare)(const tuning_line&);
+};
 
-std::string tuning_line(const gemm_problem& problem, gemm_config config);
-std::string tuning_line(const attention_problem& problem, attention_config config);
+const tuning_format& gemm_tuning();
+const tuning_format& attention_tuning();
+const tuning_format& quantize_tuning();
 
-}  // namespace kittens::detail
+inline constexpr const char* tuning_header = "kittens-tuning 2";
+
+std::string to_text(const tuning_format& format, const tuning_line& line);
+
+/// Whether a file is loaded. Most calls stop at this.
+bool has_tuning();
+/// The loaded file's configuration for the line's kind and shape.
+std::optional<std::vector<int>> tuned_values(const tuning_format& format, const tuning_line& line);
+
+}  // namespace kittens::kernels

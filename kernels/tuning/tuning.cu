@@ -1,134 +1,42 @@
-// Tuning files. After the header, each line is "kind : shape : configuration", and # starts a comment.
+// Tuning files. After the header, each line is "operation kind : shape : configuration", and # starts a comment.
 #include <kittens/kernels/tuning/choices.cuh>
 #include <kittens/kernels/tuning/tuning.cuh>
 
+#include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <fstream>
 #include <map>
 #include <mutex>
 #include <sstream>
-#include <variant>
+#include <tuple>
 
 namespace kittens {
-namespace detail {
+namespace kernels {
 namespace {
 
 constexpr size_t most_file_bytes = 16 << 20;
+/// Far above any valid setting, and low enough that judging one cannot overflow.
+constexpr int largest_setting = 4096;
+/// Its lines name only kernels that were prebuilt then, so it loads even where NVRTC cannot build them now.
+constexpr const char* first_tuning_header = "kittens-tuning 1";
 
-using any_config = std::variant<gemm_config, attention_config>;
-/// By "kind : shape".
-using choice_table = std::map<std::string, any_config>;
+/// From a format, a kind and a shape to a configuration.
+using choice_table = std::map<std::tuple<const tuning_format*, std::vector<int>, std::vector<int>>, std::vector<int>>;
 
 std::mutex table_lock;
 choice_table loaded_table;
 std::atomic<bool> any_loaded = false;
 
-std::string field(const char* name, const std::string& value) { return std::string(" ") + name + "=" + value; }
-std::string field(const char* name, int value) { return field(name, std::to_string(value)); }
-
-std::string kind_text(gemm_kind kind, grouping by) {
-    constexpr const char* summing[] = {"direct", "promoted", "block", "fine"};
-    constexpr const char* groupings[] = {"batch", "contiguous", "masked", "ragged", "along_k"};
-    return "gemm" + field("a", name_of(kind.a)) + field("b", name_of(kind.b)) + field("d", name_of(kind.d)) +
-           field("summing", summing[static_cast<int>(kind.summing)]) +
-           field("layout", {kind.a_transposed ? 't' : 'n', kind.b_transposed ? 'n' : 't'}) +
-           field("grouping", groupings[static_cast<int>(by)]) + " :";
-}
-std::string kind_text(attention_kind kind, bool causal) {
-    return "attn" + field("q", name_of(kind.q)) + field("kv", name_of(kind.kv)) + field("paged", kind.paged) +
-           field("causal", causal) + " :";
-}
-
-std::string shape_text(const gemm_problem& problem) {
-    return field("groups", problem.groups) + field("m", problem.expected_m) + field("n", problem.n) +
-           field("k", problem.k);
-}
-std::string shape_text(const attention_problem& problem) {
-    return field("batch", problem.batch.size) + field("queries", problem.batch.queries.extent) +
-           field("keys", problem.batch.keys.extent) + field("heads", problem.heads) +
-           field("kv_heads", problem.kv_heads) + field("dim", problem.dim) + field("value_dim", problem.value_dim);
-}
-
-std::string config_text(gemm_config config) {
-    return " :" + field("tile_m", config.tile_m) + field("tile_n", config.tile_n) + field("stages", config.stages) +
-           field("cluster", config.cluster) + field("split", config.split);
-}
-std::string config_text(attention_config config) {
-    return " :" + field("tile_dim", config.head_dim) + field("tile_value_dim", config.value_dim) +
-           field("tile_q", config.tile_q) + field("tile_k", config.tile_k) + field("stages", config.stages) +
-           field("cluster", config.cluster);
-}
-
-std::string key_of(const gemm_problem& problem) { return kind_text(problem.kind, problem.by) + shape_text(problem); }
-std::string key_of(const attention_problem& problem) {
-    return kind_text(problem.kind, problem.window.right == 0) + shape_text(problem);
-}
-
-template <class Config, class Problem>
-std::optional<Config> look_up(const Problem& problem) {
-    if (!any_loaded || !problem.where.fills_gpu) return {};
-    const std::string key = key_of(problem);
-    const std::lock_guard hold(table_lock);
-    const auto found = loaded_table.find(key);
-    return found == loaded_table.end() ? std::nullopt : std::optional(std::get<Config>(found->second));
-}
-
-/// Every line that this library can obey, with each size in its shape as 0.
-choice_table possible_lines() {
-    choice_table lines;
-    for (const gemm_candidate& one : prebuilt_gemms()) {
-        for (int by = 0; by <= static_cast<int>(grouping::along_k); ++by) {
-            gemm_problem problem;
-            problem.kind = one.kind, problem.by = static_cast<grouping>(by), problem.groups = 0;
-            if (one.epilogue != epilogue_choice::none || (one.config.cluster > 1 && splits_rows(problem.by))) continue;
-            lines[tuning_line(problem, one.config)] = one.config;
-        }
+const tuning_format* format_named(const std::string& operation) {
+    for (const tuning_format* format : {&gemm_tuning(), &attention_tuning(), &quantize_tuning()}) {
+        if (operation == format->operation) return format;
     }
-    for (const attention_candidate& one : prebuilt_attention()) {
-        for (const int right : {0, sliding_window::unbounded}) {
-            attention_problem problem;
-            problem.kind = one.kind, problem.window.right = right;
-            lines[tuning_line(problem, one.config)] = one.config;
-        }
-    }
-    return lines;
+    return nullptr;
 }
 
-/// One line, with single spaces: as it is, and with each size in its shape as 0. Both are empty for a comment.
-std::pair<std::string, std::string> tidied(const std::string& line) {
-    std::istringstream words(line.substr(0, line.find('#')));
-    std::string text, pattern;
-    int part = 0;
-    for (std::string word; words >> word;) {
-        part += word == ":" ? 1 : 0;
-        const std::string name = word.substr(0, word.find('=') + 1);
-        int size = -1;
-        const char* const end = word.data() + word.size();
-        const bool is_size = part == 1 && std::from_chars(&word[word.find('=') + 1], end, size).ptr == end && size >= 0;
-        if (!text.empty()) text += ' ', pattern += ' ';
-        text += is_size ? name + std::to_string(size) : word;
-        pattern += is_size ? name + "0" : word;
-    }
-    return {text, pattern};
-}
-
-status refuse_line(const char* path, int number, const std::string& pattern, const choice_table& possible) {
-    const std::string* nearest = nullptr;
-    size_t agreed = 0;
-    for (const auto& [line, config] : possible) {
-        const size_t same =
-            std::mismatch(line.begin(), line.end(), pattern.begin(), pattern.end()).first - line.begin();
-        if (nearest == nullptr || same > agreed) nearest = &line, agreed = same;
-    }
-    return {status_code::invalid_argument,
-            "path: %s, line %d, names no kernel of this library; tune again, or follow the nearest form, \"%s\"", path,
-            number, nearest->c_str()};
-}
-
-status read_tuning(const char* path, choice_table& table) {
+status read_text(const char* path, std::string& text) {
     std::ifstream file(path, std::ios::binary);
-    std::string text;
     char block[4096];
     while (text.size() <= most_file_bytes && file.read(block, sizeof(block)).gcount() > 0) {
         text.append(block, file.gcount());
@@ -136,60 +44,156 @@ status read_tuning(const char* path, choice_table& table) {
     if (!file.is_open() || file.bad()) {
         return {status_code::invalid_argument, "path: cannot read %s: %s", path, strerror(errno)};
     }
-    if (text.size() > most_file_bytes)
+    if (text.size() > most_file_bytes) {
         return {status_code::invalid_argument, "path: %s is over the limit, 16 MiB", path};
+    }
     if (text.find('\0') != std::string::npos) {
         return {status_code::invalid_argument, "path: %s is UTF-16 or not text; it must be UTF-8", path};
     }
-
-    const choice_table possible = possible_lines();
-    std::istringstream lines(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
-    std::string line, header;
-    for (int number = 1; std::getline(lines, line); ++number) {
-        const auto [words, pattern] = tidied(line);
-        if (words.empty()) continue;
-        if (header.empty()) {
-            header = words;
-            if (header == tuning_header) continue;
-            break;
-        }
-        const auto found = possible.find(pattern);
-        if (found == possible.end()) return refuse_line(path, number, pattern, possible);
-        table[words.substr(0, words.rfind(" :"))] = found->second;
+    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    for (size_t at = 0; (at = text.find('\r', at)) != std::string::npos; ++at) {
+        text[at] = text[at + 1] == '\n' ? ' ' : '\n';
     }
-    if (header == tuning_header) return {};
-    return {status_code::invalid_argument, R"(path: %s starts with "%.40s"; this library reads "%s")", path,
-            header.c_str(), tuning_header};
+    return {};
+}
+
+/// The words of one line. Each function returns what is wrong with them, or nothing.
+class line_reader {
+public:
+    explicit line_reader(const std::string& line) : words_(line.substr(0, line.find('#'))) { advance(); }
+
+    bool is_blank() const { return word_.empty(); }
+
+    std::string rest() {
+        std::string text = word_;
+        while (advance()) text += " " + word_;
+        return text;
+    }
+
+    std::string read_choice(choice_table& table) {
+        const tuning_format* const format = format_named(word_);
+        if (format == nullptr) return found("an operation, such as gemm");
+        tuning_line line;
+        std::string fault = read_part(format->kind, INT32_MAX, ":", line.kind);
+        if (fault.empty()) fault = read_part(format->shape, INT32_MAX, ":", line.shape);
+        if (fault.empty()) fault = read_part(format->config, largest_setting, "", line.config);
+        if (!fault.empty()) return fault;
+        if (const char* reason = format->why_invalid(line)) return std::string("names no kernel: ") + reason;
+        table[{format, line.kind, line.shape}] = line.config;
+        return {};
+    }
+
+private:
+    bool advance() {
+        word_.clear();
+        return static_cast<bool>(words_ >> word_);
+    }
+
+    std::string found(const std::string& wanted) const {
+        return (word_.empty() ? "ends" : "has \"" + word_.substr(0, 40) + '"') + " where it must have " + wanted;
+    }
+
+    /// Starts on the word before the part, and stops on `end`.
+    std::string read_part(const std::vector<tuning_field>& fields, int most, const std::string& end,
+                          std::vector<int>& values) {
+        advance();
+        for (const tuning_field& field : fields) {
+            const std::string start = std::string(field.name) + "=";
+            const bool is_given = word_.starts_with(start);
+            const std::optional<int> value = is_given ? value_of(field, word_.substr(start.size())) : field.if_absent;
+            if (!value || *value > most) return found(start + " and " + describe(field, most));
+            values.push_back(*value);
+            if (is_given) advance();
+        }
+        return word_ == end ? "" : found(end.empty() ? "nothing more" : "a colon");
+    }
+
+    static std::optional<int> value_of(const tuning_field& field, const std::string& text) {
+        if (!field.words.empty()) {
+            const auto word = std::find(field.words.begin(), field.words.end(), text);
+            return word == field.words.end() ? std::nullopt : std::optional<int>(word - field.words.begin());
+        }
+        int value = -1;
+        const char* const end = text.data() + text.size();
+        return std::from_chars(text.data(), end, value).ptr == end && value >= 0 ? std::optional(value) : std::nullopt;
+    }
+
+    static std::string describe(const tuning_field& field, int most) {
+        std::string words;
+        for (const char* word : field.words) {
+            if (strchr(word, ' ') == nullptr) words += (words.empty() ? "one of " : ", ") + std::string(word);
+        }
+        return words.empty() ? "a number from 0 to " + std::to_string(most) : words;
+    }
+
+    std::istringstream words_;
+    std::string word_;
+};
+
+status read_tuning(const char* path, choice_table& table) {
+    std::string text, header;
+    KITTENS_TRY(read_text(path, text));
+    std::istringstream lines(text);
+    int number = 0;
+    const auto is_known = [&] { return header == tuning_header || header == first_tuning_header; };
+    for (std::string line; (header.empty() || is_known()) && std::getline(lines, line);) {
+        line_reader words(line);
+        ++number;
+        if (words.is_blank()) continue;
+        if (header.empty()) {
+            header = words.rest();
+        } else if (const std::string fault = words.read_choice(table); !fault.empty()) {
+            return {status_code::invalid_argument, "path: %s, line %d, %s", path, number, fault.c_str()};
+        }
+    }
+    if (!is_known()) {
+        return {status_code::invalid_argument,
+                R"(path: %s starts with "%.40s"; this library reads "%s" and "%s")",
+                path,
+                header.c_str(),
+                first_tuning_header,
+                tuning_header};
+    }
+    for (const auto& [key, config] : table) {
+        const auto& [format, kind, shape] = key;
+        const status prepared = format->prepare({kind, shape, config});
+        if (!prepared.ok() && header != first_tuning_header) return prepared;
+    }
+    return {};
 }
 
 }  // namespace
 
-std::optional<gemm_config> tuned_config(const gemm_problem& problem) {
-    return problem.epilogue == epilogue_choice::none ? look_up<gemm_config>(problem) : std::nullopt;
+std::string to_text(const tuning_format& format, const tuning_line& line) {
+    std::string text = format.operation;
+    const auto add = [&](const std::vector<tuning_field>& fields, const std::vector<int>& values, const char* end) {
+        for (size_t index = 0; index < fields.size(); ++index) {
+            const tuning_field& field = fields[index];
+            text += std::string(" ") + field.name + "=";
+            text += field.words.empty() ? std::to_string(values[index]) : field.words[values[index]];
+        }
+        text += end;
+    };
+    add(format.kind, line.kind, " :"), add(format.shape, line.shape, " :"), add(format.config, line.config, "");
+    return text;
 }
 
-std::optional<attention_config> tuned_config(const attention_problem& problem) {
-    const auto [left, right] = problem.window;
-    const bool windowed = left != sliding_window::unbounded || (right != sliding_window::unbounded && right != 0);
-    if (windowed || problem.batch.queries.is_packed() || problem.changes_scores()) return {};
-    return look_up<attention_config>(problem);
+bool has_tuning() { return any_loaded; }
+
+std::optional<std::vector<int>> tuned_values(const tuning_format& format, const tuning_line& line) {
+    const std::lock_guard hold(table_lock);
+    const auto found = loaded_table.find({&format, line.kind, line.shape});
+    return found == loaded_table.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::string tuning_line(const gemm_problem& problem, gemm_config config) {
-    return key_of(problem) + config_text(config);
-}
-std::string tuning_line(const attention_problem& problem, attention_config config) {
-    return key_of(problem) + config_text(config);
-}
-
-}  // namespace detail
+}  // namespace kernels
 
 status load_tuning(const char* path) {
-    detail::choice_table table;
-    if (path != nullptr) KITTENS_TRY(detail::read_tuning(path, table));
-    const std::lock_guard hold(detail::table_lock);
-    detail::loaded_table = std::move(table);
-    detail::any_loaded = !detail::loaded_table.empty();
+    kernels::choice_table table;
+    if (path != nullptr) KITTENS_TRY(kernels::read_tuning(path, table));
+    const std::lock_guard hold(kernels::table_lock);
+    kernels::loaded_table = std::move(table);
+    kernels::any_loaded = !kernels::loaded_table.empty();
     return {};
 }
 

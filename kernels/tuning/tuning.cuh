@@ -5,9 +5,9 @@
 
 namespace kittens {
 
-/// Makes `gemm` and `attention` use, from now on and in every thread, the choices in a file that
-/// `kittens-profiler tune --save` wrote. They replace any that were loaded before, and a null path forgets those. A
-/// file that is refused changes nothing.
+/// Makes the calls use, from now on and in every thread, the choices in a file that `kittens-profiler tune --save`
+/// wrote, and compiles those that are not prebuilt, as `prepare` does. They replace any that were loaded before, and a
+/// null path forgets those. A file that is refused changes no choice.
 status load_tuning(const char* path);
 
 }  // namespace kittens

@@ -31,7 +31,8 @@ typedef kittens_quantize_arguments quantize;
 CALL(quantize);
 TENSOR(quantize, x, 24, 0); TENSOR(quantize, q, 24, 1); TENSOR(quantize, scale, 24, 2);
 AT(quantize, block_rows, 312); AT(quantize, block_cols, 316);
-ENDS_WITH(quantize, block_cols);
+AT(quantize, min_amax, 320); AT(quantize, reserved, 324);
+ENDS_WITH(quantize, reserved);
 
 typedef kittens_attention_arguments forward;
 CALL(forward); AT(forward, workspace, 24); AT(forward, workspace_bytes, 32);

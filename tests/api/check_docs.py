@@ -1,6 +1,6 @@
 """Usage: check_docs.py names|excerpts|links
 
-names     Every name outside `detail` is in the manual, and in a program of this directory.
+names     Every name outside `detail` and `kernels` is in the manual, and in a program of this directory.
 excerpts  Every paragraph of the manual's C, C++ and CMake is, apart from white space, in a source that is built.
 links     Every relative link in the manual leads to a file, and to a heading if it names one.
 """
@@ -27,8 +27,12 @@ def public_names(header: Path) -> Iterator[str]:
     text = header.read_text()
     if header.suffix == ".h":
         yield from re.findall(r"\b(?:kittens|KITTENS)_\w+(?=[(;]| =)", text)
-    text = re.sub(r"^namespace (\S*detail\S*) \{$.*?^\}  // namespace \1$", "", text, flags=re.MULTILINE | re.DOTALL)
-    text = re.sub(r"^namespace detail \{\n.*\n\}$", "", text, flags=re.MULTILINE)  # too short for a closing comment
+    text = re.sub(
+        r"^namespace (\S*(?:detail|kernels)\S*) \{$.*?^\}  // namespace \1$", "", text, flags=re.MULTILINE | re.DOTALL
+    )
+    text = re.sub(
+        r"^namespace (detail|kernels) \{\n.*\n\}$", "", text, flags=re.MULTILINE
+    )  # too short for a closing comment
     if "namespace kittens" in text:
         yield from (found[1] or found[2] for line in text.splitlines() if (found := DECLARATION.match(line)))
 

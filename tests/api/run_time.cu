@@ -35,6 +35,11 @@ struct kernel {
 KITTENS_EXPORT_KERNEL(kernel)
 #endif
 
+KITTENS_DEVICE float quantized(float value) {
+    const float scale = scale_for_amax<e4m3>(value) + scale_for_amax<e5m2>(value, default_min_amax);
+    return divide_by_scale(value, scale, 1 / scale);
+}
+
 status start(const void* cubin, global_view<const void, 2> view, void* workspace, cudaStream_t stream) {
     loaded_kernel loaded;
     tile_shape shape = shape_of<tile>;

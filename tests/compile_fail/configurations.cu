@@ -1,6 +1,6 @@
 // Configurations of the shipped kernels that why_invalid rejects.
-#include <kittens/kernels/attn/forward.cuh>
-#include <kittens/kernels/gemm/kernel.cuh>
+#include <kittens/kernels/attn/device/forward.cuh>
+#include <kittens/kernels/gemm/device/kernel.cuh>
 
 namespace kittens::test::configurations {
 
@@ -30,8 +30,9 @@ struct diagonal {
 #endif
 };
 
-static_assert(sizeof(detail::gemm_kernel<for_gemm, gemm_kind{}, no_epilogue>::shared) <= max_shared_bytes);
-static_assert(sizeof(detail::gemm_kernel<for_swiglu, gemm_kind{}, swiglu_epilogue<>>::shared) <= max_shared_bytes);
-static_assert(sizeof(detail::attention_forward<for_attention, attention_kind{}, diagonal>::shared) <= max_shared_bytes);
+static_assert(sizeof(kernels::gemm_kernel<for_gemm, gemm_kind{}, no_epilogue>::shared) <= max_shared_bytes);
+static_assert(sizeof(kernels::gemm_kernel<for_swiglu, gemm_kind{}, swiglu_epilogue<>>::shared) <= max_shared_bytes);
+static_assert(sizeof(kernels::attention_forward<for_attention, attention_kind{}, diagonal>::shared) <=
+              max_shared_bytes);
 
 }  // namespace kittens::test::configurations

@@ -1,6 +1,6 @@
 // Each compiled attention kernel, whether or not the cost model would pick it, on fixed and on random problems.
-#include <kittens/kernels/attn/check.cuh>
-#include <kittens/kernels/attn/prebuilt/candidate.cuh>
+#include <kittens/kernels/attn/host/check.cuh>
+#include <kittens/kernels/attn/host/prebuilt/candidate.cuh>
 #include <tests/kernels/attention_call.cuh>
 
 namespace kittens::test {
@@ -8,12 +8,12 @@ namespace {
 
 using PrebuiltAttention = device_test;
 using LargePrebuiltAttention = device_test;
-using detail::attention_candidate;
+using kernels::attention_candidate;
 
 attention_starter starter_of(const attention_candidate& kernel) {
     return [&kernel](const attention_arguments& arguments, const call_options& options) -> status {
-        detail::attention_problem problem;
-        KITTENS_TRY(detail::check_attention(arguments, options, true, problem));
+        kernels::attention_problem problem;
+        KITTENS_TRY(kernels::check_attention(arguments, options, true, problem));
         if (problem.kind != kernel.kind) return {status_code::invalid_argument, "the call is of another kind"};
         return kernel.start(problem, options);
     };
@@ -36,8 +36,8 @@ attention_case case_for(const attention_candidate& kernel) {
 
 // One worker takes two tiles, so that its rings wrap and one tile leaves during the next.
 TEST_F(PrebuiltAttention, EachIsRightOnRaggedTiles) {
-    ASSERT_FALSE(detail::prebuilt_attention().empty());
-    for (const attention_candidate& kernel : detail::prebuilt_attention()) {
+    ASSERT_FALSE(kernels::prebuilt_attention().empty());
+    for (const attention_candidate& kernel : kernels::prebuilt_attention()) {
         const attention_config config = kernel.config;
         attention_case size = case_for(kernel);
         size.queries = config.tile_q * config.cluster + 5;
@@ -51,7 +51,7 @@ TEST_F(PrebuiltAttention, EachIsRightOnRaggedTiles) {
 }
 
 TEST_F(LargePrebuiltAttention, EachLooksUpExactly) {
-    for (const attention_candidate& kernel : detail::prebuilt_attention()) {
+    for (const attention_candidate& kernel : kernels::prebuilt_attention()) {
         attention_case size = case_for(kernel);
         size.queries = simulated ? 70 : 700;
         size.keys = simulated ? 300 : 1500;
@@ -129,7 +129,7 @@ private:
 
 // Each kernel in turn takes a problem that was drawn for it, and in every other round the cost model chooses instead.
 TEST_F(LargePrebuiltAttention, RandomLengthsStridesMasksAndPageTables) {
-    const detail::attention_candidates& kernels = detail::prebuilt_attention();
+    const kernels::attention_candidates& kernels = kernels::prebuilt_attention();
     const size_t rounds = simulated ? 3 : 5;
     for (size_t seed = 0; seed < rounds * kernels.size() && !HasFailure(); ++seed) {
         const attention_candidate& kernel = kernels[seed % kernels.size()];

@@ -70,7 +70,7 @@ testing::AssertionResult variant_is_right(const attention_case& size, bool spoil
     }
     const attention_call call(inputs);
     const device_tensor on_device(bias);
-    const every_member variant{detail::as_view<const float, 3>(on_device.view())};
+    const every_member variant{kernels::as_view<const float, 3>(on_device.view())};
     return call.ends_right(
         attention<variant_config, Kind>(call.arguments(), call.with_workspace({.max_sms = max_sms}), variant));
 }

@@ -81,7 +81,8 @@ TEST_F(CInterface, Quantises) {
     const host_tensor values = normal_tensor(dtype::bf16, {130, 200}, 1);
     const scaled_matrix wanted = quantised(values, dtype::e4m3, 1);
     const device_tensor x(values), q(dtype::e4m3, values.extents), scale(dtype::fp32, wanted.scales.extents);
-    const kittens_quantize_arguments arguments{sizeof(arguments), nullptr, 0, to_c(x), to_c(q), to_c(scale), 1, 128};
+    const kittens_quantize_arguments arguments{sizeof(arguments), nullptr, 0,   to_c(x), to_c(q),
+                                               to_c(scale),       1,       128, 0,       0};
     ASSERT_TRUE(completed(from_c(kittens_quantize(&arguments))));
     EXPECT_TRUE(q.download().values == wanted.data.values);
     EXPECT_TRUE(scale.download().values == wanted.scales.values);
@@ -152,14 +153,14 @@ TEST(CStructs, ALaterReleaseTakesTodaysAndZeroesItsNewFields) {
     given.today.block_cols = 128;
     for (const int fields : {2, 1, 0}) {
         given.today.size = first + 8 * fields;
-        ASSERT_TRUE(succeeded(detail::read_c_struct("arguments", &given, first, read)));
+        ASSERT_TRUE(succeeded(kernels::read_c_struct("arguments", &given, first, read)));
         EXPECT_EQ(read.today.block_cols, 128);
         EXPECT_EQ(read.added[0], fields > 0 ? 5 : 0);
         EXPECT_EQ(read.added[1], fields > 1 ? 6 : 0);
     }
     for (const size_t size : {first - 8, first + 4, first + 24}) {
         given.today.size = size;
-        EXPECT_TRUE(refused(detail::read_c_struct("arguments", &given, first, read), "arguments->size: it is "));
+        EXPECT_TRUE(refused(kernels::read_c_struct("arguments", &given, first, read), "arguments->size: it is "));
     }
 }
 

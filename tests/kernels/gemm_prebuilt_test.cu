@@ -1,6 +1,6 @@
 // Each compiled GEMM kernel, whether or not the cost model would pick it, on fixed and on random problems.
-#include <kittens/kernels/gemm/check.cuh>
-#include <kittens/kernels/gemm/prebuilt/candidate.cuh>
+#include <kittens/kernels/gemm/host/check.cuh>
+#include <kittens/kernels/gemm/host/prebuilt/candidate.cuh>
 #include <tests/kernels/gemm_variant_call.cuh>
 
 namespace kittens::test {
@@ -17,8 +17,8 @@ private:
 #endif
 };
 using LargePrebuiltGemm = PrebuiltGemm;
-using detail::epilogue_choice;
-using detail::gemm_candidate;
+using kernels::epilogue_choice;
+using kernels::gemm_candidate;
 
 /// A call of the kernel's kind that uses all of its epilogue. N is about `n`.
 gemm_variant variant_for(const gemm_candidate& kernel, int m, int n, int k) {
@@ -44,22 +44,22 @@ gemm_variant variant_for(const gemm_candidate& kernel, int m, int n, int k) {
 testing::AssertionResult kernel_is_right(const gemm_candidate& kernel, const gemm_variant& variant, int workers = 1) {
     const variant_call call(variant);
     const gemm_config config = kernel.config;
-    detail::gemm_problem problem;
+    kernels::gemm_problem problem;
     status started =
-        detail::check_gemm(call.arguments(), {.max_sms = workers * detail::cluster_blocks(config)}, false, problem);
+        kernels::check_gemm(call.arguments(), {.max_sms = workers * kernels::cluster_blocks(config)}, false, problem);
     if (started.ok() && (problem.kind != kernel.kind || problem.epilogue != kernel.epilogue)) {
-        return testing::AssertionFailure() << variant << " is taken for " << detail::kind_name(problem.kind).text;
+        return testing::AssertionFailure() << variant << " is taken for " << kernels::kind_name(problem.kind).text;
     }
     if (started.ok()) started = kernel.start(problem);
-    return call.ends_right(started) << " on " << detail::kind_name(kernel.kind).text << ", tile " << config.tile_m
+    return call.ends_right(started) << " on " << kernels::kind_name(kernel.kind).text << ", tile " << config.tile_m
                                     << " x " << config.tile_n << ", " << config.stages << " stages, cluster "
                                     << config.cluster << ", split " << config.split << ", " << workers << " workers";
 }
 
 // One worker takes four tiles, so that its ring wraps and each tile leaves during the next.
 TEST_F(PrebuiltGemm, EachIsRightOnRaggedTiles) {
-    ASSERT_FALSE(detail::prebuilt_gemms().empty());
-    for (const gemm_candidate& kernel : detail::prebuilt_gemms()) {
+    ASSERT_FALSE(kernels::prebuilt_gemms().empty());
+    for (const gemm_candidate& kernel : kernels::prebuilt_gemms()) {
         const auto [tile_m, tile_n, stages, cluster, split] = kernel.config;
         const int step = 128 / static_cast<int>(size_of(kernel.kind.a));
         EXPECT_TRUE(kernel_is_right(
@@ -69,7 +69,7 @@ TEST_F(PrebuiltGemm, EachIsRightOnRaggedTiles) {
 
 // Fewer rows than a tile, a single step, and a result that is added by ordinary stores.
 TEST_F(PrebuiltGemm, EachIsRightOnAFewRows) {
-    for (const gemm_candidate& kernel : detail::prebuilt_gemms()) {
+    for (const gemm_candidate& kernel : kernels::prebuilt_gemms()) {
         gemm_variant variant = variant_for(kernel, 5, kernel.config.tile_n + 3, 40);
         variant.accumulate = kernel.kind.d != dtype::e4m3;
         variant.d_layout = {};
@@ -78,7 +78,7 @@ TEST_F(PrebuiltGemm, EachIsRightOnAFewRows) {
 }
 
 TEST_F(PrebuiltGemm, EachIsRightOnGroups) {
-    for (const gemm_candidate& kernel : detail::prebuilt_gemms()) {
+    for (const gemm_candidate& kernel : kernels::prebuilt_gemms()) {
         gemm_variant variant = variant_for(kernel, 40, 48, 144);
         const bool ragged = kernel.config.cluster == 1 && !kernel.kind.a_transposed;
         variant.groups = ragged ? grouped_by::offsets : grouped_by::k_offsets;
@@ -91,7 +91,7 @@ class random_problems {
 public:
     explicit random_problems(uint64_t seed) : seed_(seed), random_(seed) {}
 
-    const gemm_candidate& kernel() { return detail::prebuilt_gemms()[below(std::ssize(detail::prebuilt_gemms()))]; }
+    const gemm_candidate& kernel() { return kernels::prebuilt_gemms()[below(std::ssize(kernels::prebuilt_gemms()))]; }
     int below(int64_t limit) { return random_.integer(0, static_cast<int>(limit) - 1); }
 
     gemm_variant variant(const gemm_candidate& kernel, int longest) {

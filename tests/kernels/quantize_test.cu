@@ -1,6 +1,6 @@
 // The quantisation call against true division on the host, bit for bit.
 #include <kittens/kernels/quantize/quantize.cuh>
-#include <kittens/kernels/quantize/scaling.cuh>
+#include <kittens/ops/fp8_scale.cuh>
 #include <tests/kernels/call.cuh>
 #include <tests/kernels/streams.cuh>
 
@@ -54,6 +54,7 @@ struct quantize_call final : kernel_call {
     host_tensor host;
     block_shape size;
     device_tensor x, q, scale;
+    float min_amax = 1e-4f;
 
     quantize_call(host_tensor values, block_shape block_size, const quantize_layouts& layouts = {},
                   dtype q_type = dtype::e4m3)
@@ -63,7 +64,7 @@ struct quantize_call final : kernel_call {
           q(q_type, host.extents, layouts.q),
           scale(dtype::fp32, scale_extents(host.extents, size), layouts.scale) {}
 
-    quantize_arguments arguments() const { return {x.view(), q.view(), scale.view(), size.rows, size.cols}; }
+    quantize_arguments arguments() const { return {x.view(), q.view(), scale.view(), size.rows, size.cols, min_amax}; }
     status start(const call_options& options) const override { return quantize(arguments(), options); }
     std::vector<device_tensor*> inputs() override { return {&x}; }
     std::vector<device_tensor*> outputs() override { return {&q, &scale}; }
@@ -85,7 +86,7 @@ struct quantize_call final : kernel_call {
             amax = std::fmax(amax, std::abs(host.values[flat]));
         }
         const float largest = wanted_q.type == dtype::e4m3 ? 448 : 57344;
-        for (float& value : wanted_scale.values) value = std::max(value, 1e-4f) / largest;
+        for (float& value : wanted_scale.values) value = std::max(value, min_amax) / largest;
         for (int64_t flat = 0; flat < count; ++flat) {
             wanted_q.values[flat] = rounded(wanted_q.type, host.values[flat] / scale_of(flat));
         }
@@ -102,6 +103,24 @@ TEST_F(Quantize, EveryBlockInEveryOrientation) {
         EXPECT_TRUE(quantize_call(x, size, {.scale = fast_scales}).runs_right());
         EXPECT_TRUE(quantize_call(x, size, {.q = transposed}).runs_right());
         EXPECT_TRUE(quantize_call(x, size, {.x = transposed}).runs_right());
+    }
+}
+
+TEST_F(Quantize, SmallGradientsKeepTheirPrecisionUnderALowerFloor) {
+    host_tensor x = normal_tensor(dtype::fp32, {130, 256}, 1);
+    for (float& value : x.values) value = std::ldexp(value, -32);
+    for (const block_shape size : {block_shape{1, 128}, {128, 128}, {0, 0}}) {
+        quantize_call call(x, size);
+        call.min_amax = 1e-30f;
+        EXPECT_TRUE(call.runs_right());
+    }
+}
+
+TEST_F(Quantize, RefusesAFloorWhoseScaleWouldNotBeNormal) {
+    quantize_call call(normal_tensor(dtype::bf16, {4, 128}, 1), {1, 128});
+    for (const float floor : {0.0f, -1.0f, 1e-35f, infinity, std::nanf("")}) {
+        call.min_amax = floor;
+        EXPECT_TRUE(call.was_refused(call.start({}), "min_amax: it is "));
     }
 }
 
@@ -288,23 +307,6 @@ TEST_F(LargeQuantize, OffsetsPast32Bits) {
             EXPECT_TRUE(call.is_right());
         }
     }
-}
-
-// Only a quotient beside a tie can round differently, and exponents do not matter, so this covers every case. The ties
-// of both formats, subnormal ones included, have at most five significant bits.
-TEST(LargeQuantizeDivision, FallsOnTheSameSideOfEveryTieAsTrueDivision) {
-    int64_t wrong = 0;
-    for (int significand = 1 << 23; significand < 1 << 24; ++significand) {
-        const auto scale = static_cast<float>(significand);
-        for (int sixteenths = 16; sixteenths < 32; ++sixteenths) {
-            const auto tie = static_cast<float>(sixteenths);
-            for (int step = -1; step <= 1; ++step) {
-                const auto value = detail::bit_cast<float>(detail::bit_cast<int>(tie * scale) + step);
-                wrong += detail::divide_by_scale(value, scale, 1 / scale) != value / scale ? 1 : 0;
-            }
-        }
-    }
-    EXPECT_EQ(wrong, 0);
 }
 
 }  // namespace

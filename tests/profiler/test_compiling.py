@@ -27,17 +27,20 @@ class Compiling(ProgramTest):
             "list gemm --compile --device-asserts --grouping contiguous --groups 64 --m 256 --n 2816 --k 256"
             " --tile-m 128 --tile-n 176 --stages 4 --cluster 1 --split 1"
         )
-        _key, name, _layout, _remark, code = entry.split(b"\0", 4)
+        _key, _remark, code = entry.split(b"\0", 2)
         self.assertIn(b"__assertfail", code)
-        self.assertTrue(name.startswith(b"_Z5entry"))
-        self.assertIn(b".text." + name + b"\0", code)
+        self.assertIn(b".text.kittens_entry\0", code)
+
+    def test_quantize_and_what_the_cache_key_holds(self):
+        key = self.compiled("list quantize --compile --warpgroups 1").split(b"\n")[1].decode()
+        self.assertRegex(key, r"NVRTC V\d+\.\d+\.\d+ -std=c\+\+20 -arch=sm_90a .*, toolkit \w{16}, headers \w{16}$")
 
     def test_the_cache_is_shared_and_survives_damage(self):
         for process in [self.start(GPU, SMALL + " --format json") for _ in range(2)]:
             self.assertEqual(json.loads(self.finish(process))[0]["status"], "compiled")
         (entry,) = self.cache_entries()
         written, good = entry.stat().st_mtime_ns, entry.read_bytes()
-        self.assertTrue(good.startswith(b"kittens-cubin 1\n"))
+        self.assertTrue(good.startswith(b"kittens-cubin 2\n"))
         self.assertNotIn(b"launch_logs", good, "tracing must leave nothing behind when it is off")
 
         self.text(GPU, SMALL)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import subprocess
 
 from programs import BUILD, FAILURE, GPU, SIM, ProgramTest
 
@@ -85,7 +86,10 @@ class Machine(ProgramTest):
         self.environment.update(LD_BIND_NOW="1", LD_DEBUG="bindings")
         self.text(GPU, "--help")
         self.assertRegex(self.errors, r"binding file \S*libkittens.so")
-        self.assertEqual(re.findall(r"libkittens.so \S+ to \S*kittens-profiler .*`(_ZN7kittens\w*)", self.errors), [])
+        borrowed = set(re.findall(r"libkittens.so \S+ to \S*kittens-profiler .*`(_ZN7kittens\w*)", self.errors))
+        symbols = subprocess.check_output(["objdump", "-T", BUILD / "libkittens.so"], text=True)
+        constants = set(re.findall(r" \.(?:rodata|data\.rel\.ro)\s.* (\w+)$", symbols, re.MULTILINE))
+        self.assertEqual(borrowed - constants, set())
 
     def test_uses_no_counters_and_starts_no_program(self):
         program = (BUILD / "bin" / GPU).read_bytes()

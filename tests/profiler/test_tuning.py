@@ -25,7 +25,7 @@ class Tuning(ProgramTest):
         self.assertEqual(len(trials), len(self.rows(SIM, f"list {GEMM} --prebuilt --split 1,2")))
         self.assertEqual(best["us"], min(float(trial["us"]) for trial in trials if trial["us"]))
         self.assertAlmostEqual(best["default_gap"], best["default_us"] / best["us"] - 1)
-        self.assertTrue((self.home / "tuned.txt").read_text().startswith("kittens-tuning 1\n"))
+        self.assertTrue((self.home / "tuned.txt").read_text().startswith("kittens-tuning 2\n"))
         self.assertLessEqual(self.choice(f"{GEMM} --tuning tuned.txt").items(), best.items())
 
     def test_a_failure_does_not_end_the_search(self):
@@ -36,7 +36,11 @@ class Tuning(ProgramTest):
     def test_a_line_applies_to_its_shape_alone(self):
         tuned = {"tile_m": 128, "tile_n": 256, "stages": 4, "cluster": 2, "split": 1}
         self.assertNotEqual(self.choice(GEMM), tuned)
-        for text in (f"kittens-tuning 1\n{LINE}", f"\ufeff# mine\r\nkittens-tuning  1\r\n\r\n\t{LINE} # fast\r\n"):
+        for text in (
+            f"kittens-tuning 1\n{LINE}",
+            f"\ufeff# mine\r\nkittens-tuning  1\r\n\r\n\t{LINE} # fast\r\n",
+            f"kittens-tuning 2\r# line ends of CR alone\r{LINE}\r",
+        ):
             (self.home / "tuned.txt").write_bytes(text.encode())
             self.assertEqual(self.choice(f"{GEMM} --tuning tuned.txt"), tuned)
         self.assertNotEqual(self.choice("gemm --m 9 --n 256 --k 256 --tuning tuned.txt"), tuned)
@@ -64,9 +68,12 @@ class Tuning(ProgramTest):
         self.assertEqual(library.kittens_load_tuning(None), 0)
         for contents, cause in (
             (b"", 'this library reads "kittens-tuning 1"'),
-            (good.replace("tuning 1", "tuning 2").encode(), 'starts with "kittens-tuning 2"'),
+            (good.replace("tuning 1", "tuning 3").encode(), 'starts with "kittens-tuning 3"'),
             (good.encode("utf-16"), "UTF-16"),
-            (good.replace("stages=4", "stages=3").encode(), "line 2, names no kernel"),
+            (good.replace("stages=4", "stages=9").encode(), "line 2, names no kernel: the stages need too much"),
+            (good.replace("stages=4", "stages=99999").encode(), "stages= and a number from 0 to 4096"),
+            (good.replace("=block", "=blocks").encode(), "one of direct, promoted, block, fine"),
+            (good.replace("\n", "\r").replace("n=256", "n=").encode(), "line 2"),
             (good.replace("m=8", "m=-8").encode(), "line 2"),
             (good.replace("m=8", "m=8x").encode(), "line 2"),
             (good.replace("=batch", "=masked").encode(), "line 2"),

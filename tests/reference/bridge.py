@@ -15,6 +15,7 @@ from torch import Tensor
 _INVALID_ARGUMENT, _NO_DEVICE = 1, 2
 _MAX_RANK = 5
 _BLOCK = 128
+_MIN_AMAX = 1e-4
 _TYPES = {
     torch.float32: 1,
     torch.bfloat16: 2,
@@ -59,7 +60,12 @@ class _GemmArguments(ctypes.Structure):
 
 
 class _QuantizeArguments(ctypes.Structure):
-    _fields_: ClassVar = [*_fields("x", "q", "scale"), *_integers("block_rows", "block_cols")]
+    _fields_: ClassVar = [
+        *_fields("x", "q", "scale"),
+        *_integers("block_rows", "block_cols"),
+        ("min_amax", ctypes.c_float),
+        *_integers("reserved"),
+    ]
 
 
 class _AttentionArguments(ctypes.Structure):
@@ -103,6 +109,13 @@ def _describe(name: str, tensor: Tensor) -> _Tensor:
         raise ValueError(f"{name}: the type is {tensor.dtype}; it must be one of {', '.join(map(str, _TYPES))}")
     shape, strides = tuple(tensor.shape[:_MAX_RANK]), tensor.stride()[:_MAX_RANK]
     return _Tensor(tensor.data_ptr(), _TYPES[tensor.dtype], tensor.dim(), shape, strides)
+
+
+def _positive(name: str, value: float | None) -> float:
+    """In C, 0 asks for the default, so a 0 that was given is refused here."""
+    if value is not None and ctypes.c_float(value).value == 0:
+        raise ValueError(f"{name}: it is {value}; it must be positive, from 1e-30 to 1e30")
+    return value or 0
 
 
 def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor | None]) -> None:
@@ -211,12 +224,15 @@ def quantize(
     dtype: torch.dtype = torch.float8_e4m3fn,
     out: Tensor | None = None,
     out_scale: Tensor | None = None,
+    min_amax: float = _MIN_AMAX,
     max_sms: int = 0,
 ) -> tuple[Tensor, Tensor]:
     """FP8 values and the scales that undo them. A column-major `out` transposes."""
     q = x.new_empty(x.shape, dtype=dtype) if out is None else out
     scale = empty_scale(x, block) if out_scale is None else out_scale
-    arguments = _QuantizeArguments(max_sms=max_sms, block_rows=block[0], block_cols=block[1])
+    arguments = _QuantizeArguments(
+        max_sms=max_sms, block_rows=block[0], block_cols=block[1], min_amax=_positive("min_amax", min_amax)
+    )
     _call("kittens_quantize", arguments, {"x": x, "q": q, "scale": scale})
     return q, scale
 
@@ -237,10 +253,7 @@ def _attention_arguments(
     if unknown := sorted(set(tables) - set(_ATTENTION_TABLES)):
         raise TypeError(f"{unknown[0]}: attention has no such keyword")
     fields: dict[str, Any] = {"max_sms": max_sms, "causal": causal}
-    for name, value in (("scale", scale), ("softcap", softcap)):
-        if value is not None and ctypes.c_float(value).value == 0:  # in C, 0 asks for the default
-            raise ValueError(f"{name}: it is {value}; it must be positive, from 1e-30 to 1e30")
-        fields[name] = value or 0
+    fields |= {"scale": _positive("scale", scale), "softcap": _positive("softcap", softcap)}
     for side, keys in zip(("left", "right"), window, strict=True):
         fields[f"has_window_{side}"] = keys is not None
         fields[f"window_{side}"] = max(-(2**31), min(keys or 0, 2**31 - 1))

@@ -5,6 +5,10 @@
 
 #include <gtest/gtest.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include <cstdlib>
 #include <memory>
 #include <stdexcept>
@@ -51,6 +55,7 @@ public:
     explicit device_buffer(size_t size)
         : size_(size), memory_(memory::allocate(bytes() + 2 * guard_bytes), memory::release) {
         memory::fill(memory_.get(), nan_byte, bytes() + 2 * guard_bytes);
+        poison_guards(true);
     }
     explicit device_buffer(const std::vector<T>& values) : device_buffer(values.size()) { upload(values); }
     device_buffer(device_buffer&&) noexcept = default;
@@ -80,8 +85,10 @@ public:
 
     testing::AssertionResult guards_intact() const {
         unsigned char before[guard_bytes], after[guard_bytes];
+        poison_guards(false);
         memory::copy(before, start(), guard_bytes);
         memory::copy(after, start() + guard_bytes + bytes(), guard_bytes);
+        poison_guards(true);
         for (size_t gap = 0; gap < guard_bytes; ++gap) {
             const bool underrun = before[guard_bytes - 1 - gap] != nan_byte;
             if (!underrun && after[gap] == nan_byte) continue;
@@ -94,6 +101,15 @@ public:
 private:
     static constexpr size_t guard_bytes = 4096;
     unsigned char* start() const { return static_cast<unsigned char*>(memory_.get()); }
+
+    /// So that AddressSanitizer reports reads of the bands too.
+    void poison_guards([[maybe_unused]] bool poisons) const {
+#ifdef __SANITIZE_ADDRESS__
+        for (const unsigned char* band : {start(), start() + guard_bytes + bytes()}) {
+            (poisons ? __asan_poison_memory_region : __asan_unpoison_memory_region)(band, guard_bytes);
+        }
+#endif
+    }
 
     size_t size_;
     memory::owner memory_;

@@ -23,6 +23,9 @@ TEST_F(DeviceBuffer, ReturnsWhatWasUploaded) {
 }
 
 TEST_F(DeviceBuffer, NoticesAWriteOnEitherSide) {
+#ifdef __SANITIZE_ADDRESS__
+    GTEST_SKIP() << "skipped: AddressSanitizer would report the write first";
+#endif
     const device_buffer<char> buffer(10);
     for (char* stray : {buffer.data() - 1, buffer.data() + 10}) {
         memory::fill(stray, 0, 1);

@@ -17,17 +17,6 @@ target_link_libraries(profiler_cli PRIVATE CLI11::CLI11)
 target_compile_options(profiler_cli PRIVATE -O0)
 target_link_libraries(profiler_core PRIVATE nlohmann_json::nlohmann_json)
 
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-    ${PROJECT_SOURCE_DIR}/include/*.cuh ${PROJECT_SOURCE_DIR}/kernels/*.cuh shipped/layout.cuh)
-list(FILTER headers EXCLUDE REGEX "^include/kittens/(sim|host|kernels)/")
-list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE header_files)
-add_custom_command(OUTPUT embedded_headers.cpp
-    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DHEADERS=${headers}" -DOUTPUT=embedded_headers.cpp
-            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_headers.cmake
-    DEPENDS embed_headers.cmake ${header_files}
-    VERBATIM)
-target_sources(profiler_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
-
 file(GLOB shipped CONFIGURE_DEPENDS shipped/*.cu)
 kittens_add_executable(profiler SOURCES ${shipped} KERNELS BATCH)
 foreach(back_end gpu sim)

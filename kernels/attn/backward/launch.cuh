@@ -1,13 +1,13 @@
 // The backward pass for a variant of the caller's own, compiled in the caller's own source.
 #pragma once
 
-#include <kittens/kernels/attn/backward/kernel.cuh>
-#include <kittens/kernels/attn/backward/passes.cuh>
+#include <kittens/kernels/attn/backward/device/kernel.cuh>
+#include <kittens/kernels/attn/backward/device/passes.cuh>
 #include <kittens/kernels/attn/launch.cuh>
 
 namespace kittens {
 
-namespace detail {
+namespace kernels {
 
 /// For a call with no queries or no keys, of which TMA can make no map.
 template <class T>
@@ -90,7 +90,7 @@ status launch_backward(const backward_problem& problem, const call_options& opti
                   where.of(std::min(where.sms, problem.heads)));
 }
 
-}  // namespace detail
+}  // namespace kernels
 
 struct attention_backward_config {
     /// 64, 128, 192 or 256. It also serves smaller head dimensions.
@@ -103,10 +103,10 @@ struct attention_backward_config {
 template <attention_backward_config Config, attention_kind Kind = attention_kind{}>
 status attention_backward_workspace(const attention_arguments& forward, const attention_gradients& gradients,
                                     size_t& bytes, const call_options& options = {}) {
-    detail::backward_problem problem;
-    KITTENS_TRY(detail::check_backward(forward, gradients, options, false, problem));
-    KITTENS_TRY(detail::check_suits(problem, Kind, Config.head_dim, Config.head_dim));
-    bytes = detail::backward_scratch(problem, nullptr).layout.bytes();
+    kernels::backward_problem problem;
+    KITTENS_TRY(kernels::check_backward(forward, gradients, options, false, problem));
+    KITTENS_TRY(kernels::check_suits(problem, Kind, Config.head_dim, Config.head_dim));
+    bytes = kernels::backward_scratch(problem, nullptr).layout.bytes();
     return {};
 }
 
@@ -115,12 +115,12 @@ template <attention_backward_config Config, attention_kind Kind = attention_kind
 status attention_backward(const attention_arguments& forward, const attention_gradients& gradients,
                           const call_options& options = {}, const Variant& variant = {}) {
     static_assert(Config.head_dim >= 64 && Config.head_dim <= 256 && Config.head_dim % 64 == 0 &&
-                      detail::size_of(Kind.q) == 2 && Kind.kv == Kind.q && !Kind.paged,
+                      kernels::size_of(Kind.q) == 2 && Kind.kv == Kind.q && !Kind.paged,
                   "kittens: give attention_backward a head_dim of 64, 128, 192 or 256, and bf16 or fp16 without pages");
-    detail::backward_problem problem;
-    KITTENS_TRY(detail::check_backward(forward, gradients, options, true, problem));
-    KITTENS_TRY(detail::check_suits(problem, Kind, Config.head_dim, Config.head_dim));
-    return detail::launch_backward<Config.head_dim, detail::element_of<Kind.q>>(problem, options, variant);
+    kernels::backward_problem problem;
+    KITTENS_TRY(kernels::check_backward(forward, gradients, options, true, problem));
+    KITTENS_TRY(kernels::check_suits(problem, Kind, Config.head_dim, Config.head_dim));
+    return kernels::launch_backward<Config.head_dim, kernels::element_of<Kind.q>>(problem, options, variant);
 }
 
 }  // namespace kittens

@@ -1,6 +1,7 @@
 // What the commands know of an operation: its parameters and, for one shape, its arrays and configurations.
 #pragma once
 
+#include <kittens/kernels/registry/compiler.cuh>
 #include <kittens/profiler.cuh>
 
 #include <map>
@@ -9,7 +10,7 @@
 
 namespace kittens::profiler::detail {
 
-using kittens::detail::size_of;
+using kittens::kernels::size_of;
 
 /// The command line, or a file that it names, is wrong.
 struct usage_error : std::runtime_error {
@@ -44,10 +45,7 @@ struct filter {
     std::vector<int64_t> values;
 };
 
-struct build_options {
-    std::string cache;
-    bool traced = false, device_asserts = false;
-};
+using build_options = kernels::compile_options;
 
 /// A configuration that NVRTC can build. Both functions throw if that fails.
 struct recipe {
@@ -108,7 +106,7 @@ struct plan {
     std::function<double(const settings&)> estimate;
     /// cuBLASLt's version of the call. Throws if it has none.
     std::function<start_function()> baseline;
-    /// The tuning file's line that gives this shape a prebuilt configuration.
+    /// The tuning file's line that gives this shape a configuration.
     std::function<std::string(const settings&)> tuning_line;
 
     int64_t number(const std::string& name) const;

@@ -134,10 +134,7 @@ private:
         link_.send("row", cells);
 
         if (best == nullptr || !described_.tuning_line) return;
-        if (best != prebuilt) {
-            link_.send("line", "# fastest, but not compiled into the library: " + to_text(best->tried->configuration));
-        }
-        if (prebuilt != nullptr) link_.send("line", described_.tuning_line(prebuilt->tried->configuration));
+        link_.send("line", described_.tuning_line(best->tried->configuration));
     }
 
     const request& asked_;

@@ -1,15 +1,15 @@
 // cuBLASLt is column-major, so it computes D^T = B A^T: its first operand is our b, and its second our a.
+#include <kittens/kernels/registry/shared_library.cuh>
 #include <tools/profiler/device/device.cuh>
 #include <tools/profiler/host/cublaslt.cuh>
-#include <tools/profiler/host/shared_library.cuh>
 
 #include <cublasLt.h>
 
 namespace kittens::profiler::detail {
 namespace {
 
-const shared_library& cublaslt() {
-    static const shared_library only("libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR));
+const kernels::shared_library& cublaslt() {
+    static const kernels::shared_library only("libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR));
     return only;
 }
 
@@ -54,7 +54,7 @@ start_function cublaslt_gemm(gemm_kind kind, const std::function<gemm_arguments(
     set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{kind.b_transposed ? CUBLAS_OP_N : CUBLAS_OP_T});
     set(CUBLASLT_MATMUL_DESC_TRANSB, int32_t{kind.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N});
     if (model.fast_accum) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t{1});
-    if (kittens::detail::scales_each_step(kind)) {
+    if (kittens::kernels::scales_each_step(kind)) {
 #if CUBLAS_VERSION >= 120900
         constexpr int32_t rows = CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F,
                           blocks = CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F;

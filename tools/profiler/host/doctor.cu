@@ -1,8 +1,8 @@
+#include <kittens/kernels/registry/cache.cuh>
+#include <kittens/kernels/registry/shared_library.cuh>
 #include <tools/profiler/device/device.cuh>
-#include <tools/profiler/host/compiler.cuh>
 #include <tools/profiler/host/cublaslt.cuh>
 #include <tools/profiler/host/doctor.cuh>
-#include <tools/profiler/host/shared_library.cuh>
 
 #include <cuda.h>
 #include <linux/capability.h>
@@ -17,7 +17,7 @@ std::string cuda_version(int number) { return std::to_string(number / 1000) + ".
 
 std::string describe_driver() {
     int version = 0;
-    KITTENS_FROM(shared_library("libcuda.so.1"), cuDriverGetVersion)(&version);
+    KITTENS_FROM(kernels::shared_library("libcuda.so.1"), cuDriverGetVersion)(&version);
     std::string text = "supports CUDA " + cuda_version(version);
     if (version / 1000 < CUDA_VERSION / 1000) throw std::runtime_error("it only " + text);
     return text;
@@ -60,10 +60,17 @@ std::vector<finding> examine_machine(const build_options& options) {
             "Install an NVIDIA driver for CUDA " + major + ", or start the container with --gpus",
             !device::is_simulated());
     all.push_back({"toolkit", "built with CUDA " + cuda_version(CUDA_VERSION)});
-    examine("nvrtc", describe_nvrtc,
-            "Only prebuilt kernels can run until CUDA " + major + "'s libraries are" + on_path);
+    const auto text_of = [](const auto& find) {
+        std::string text;
+        check(find(text));
+        return text;
+    };
     examine(
-        "cache", [&] { return cache_directory(options); }, "Only prebuilt kernels can run without it");
+        "nvrtc", [&] { return text_of(kernels::describe_nvrtc); },
+        "Only prebuilt kernels can run until CUDA " + major + "'s libraries are" + on_path);
+    examine(
+        "cache", [&] { return text_of([&](std::string& path) { return kernels::find_cache(options.cache, path); }); },
+        "Give --cache, or kernels are compiled every time");
     examine("cublaslt", describe_cublaslt, "There is no baseline until CUDA " + major + "'s libraries are" + on_path);
     examine("counters", describe_counters,
             "No command here needs them. For ncu, load the driver with NVreg_RestrictProfilingToAdminUsers=0, or run "

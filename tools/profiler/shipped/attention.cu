@@ -1,6 +1,6 @@
 // Attention's parameters and configurations.
-#include <kittens/kernels/attn/cost.cuh>
-#include <kittens/kernels/tuning/choices.cuh>
+#include <kittens/kernels/attn/host/cost.cuh>
+#include <kittens/kernels/attn/host/prebuilt/candidate.cuh>
 #include <tools/profiler/shipped/attention_data.cuh>
 #include <tools/profiler/shipped/attention_start.cuh>
 #include <tools/profiler/shipped/families.cuh>
@@ -8,7 +8,7 @@
 namespace kittens::profiler::detail {
 namespace {
 
-namespace library = kittens::detail;
+namespace library = kittens::kernels;
 
 settings settings_of(attention_config config) {
     return {{"tile_dim", config.head_dim}, {"tile_value_dim", config.value_dim},
@@ -39,12 +39,13 @@ recipe attention_recipe(const std::shared_ptr<attention_data>& data, attention_c
     const std::string arguments = "<attention_config" + braced(settings_of(config)) + ", attention_kind{" +
                                   source_of(kind.q) + ", " + source_of(kind.kv) + (kind.paged ? ", true" : "") +
                                   "}, plain_attention>";
-    const auto start = [=](call which, const loaded_kernel& loaded) {
+    const auto start = [=](call which, const loaded_stand_in& loaded) {
         return start_attention(problem_of(*data, which), data->options(which), config, loaded);
     };
-    if (kind.paged) return recipe_for("kittens/kernels/attn/paged.cuh", "paged_attention" + arguments, "", start);
-    return recipe_for("kittens/kernels/attn/forward.cuh", "attention_forward" + arguments,
-                      ", kernel::q_tile, kernel::k_tile, kernel::v_tile, kernel::out_relay::tile", start);
+    if (kind.paged)
+        return recipe_for("kittens/kernels/attn/device/paged.cuh", "paged_attention" + arguments, "", start);
+    return recipe_for("kittens/kernels/attn/device/forward.cuh", "attention_forward" + arguments,
+                      "kernel::q_tile, kernel::k_tile, kernel::v_tile, kernel::out_relay::tile", start);
 }
 
 variant attention_variant(const std::shared_ptr<attention_data>& data, attention_config config) {
@@ -107,7 +108,7 @@ void describe_attention(plan& to) {
         return library::estimated_cycles(attention_config_of(all), problem_of(*data, {}));
     };
     to.tuning_line = [data](const settings& all) {
-        return library::tuning_line(problem_of(*data, {}), attention_config_of(all));
+        return tuning_text(library::attention_tuning(), library::tuning_line_of(problem_of(*data, {})), all);
     };
 }
 

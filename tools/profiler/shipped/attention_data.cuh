@@ -4,7 +4,7 @@
 #include <kittens/kernels/attn/attention.cuh>
 #include <kittens/kernels/attn/config.cuh>
 #include <tools/profiler/device/device.cuh>
-#include <tools/profiler/shipped/on_demand.cuh>
+#include <tools/profiler/shipped/stand_in.cuh>
 
 #include <cmath>
 #include <numeric>

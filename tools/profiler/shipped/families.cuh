@@ -7,6 +7,7 @@ namespace kittens::profiler::detail {
 
 operation_family gemm_family();
 operation_family attention_family();
+operation_family quantize_family();
 
 std::vector<preset> gemm_presets();
 std::vector<preset> attention_presets();

@@ -1,8 +1,8 @@
 // The GEMM's parameters and configurations.
-#include <kittens/kernels/gemm/check.cuh>
-#include <kittens/kernels/gemm/cost.cuh>
-#include <kittens/kernels/gemm/start.cuh>
-#include <kittens/kernels/tuning/choices.cuh>
+#include <kittens/kernels/gemm/host/check.cuh>
+#include <kittens/kernels/gemm/host/cost.cuh>
+#include <kittens/kernels/gemm/host/prebuilt/candidate.cuh>
+#include <kittens/kernels/gemm/host/start.cuh>
 #include <tools/profiler/device/device.cuh>
 #include <tools/profiler/host/cublaslt.cuh>
 #include <tools/profiler/shipped/families.cuh>
@@ -11,7 +11,7 @@
 namespace kittens::profiler::detail {
 namespace {
 
-namespace library = kittens::detail;
+namespace library = kittens::kernels;
 
 // In the order of their enums.
 const std::vector<std::string>& summing_names() {
@@ -60,16 +60,16 @@ library::gemm_problem problem_of(const gemm_data& data, call which) {
 }
 
 template <dtype Inputs, dtype Result, bool ATransposed>
-status start_gemm_as(const library::gemm_problem& problem, gemm_config config, const loaded_kernel& loaded) {
+status start_gemm_as(const library::gemm_problem& problem, gemm_config config, const loaded_stand_in& loaded) {
     constexpr gemm_kind kind{Inputs, Inputs, Result, gemm_summing::direct, ATransposed};
     library::gemm_kernel<gemm_config{}, kind, no_epilogue> object{};
-    KITTENS_TRY(library::fill_gemm(object, config, loaded.layout.boxes, problem));
-    return loaded.launch(object, problem.where.of(object.work.workers * loaded.layout.cluster));
+    KITTENS_TRY(library::fill_gemm(object, config, loaded.tiles.of, problem));
+    return loaded.kernel.launch(object, problem.where.of(object.work.workers * library::cluster_blocks(config)));
 }
 
 /// To TMA's plain loads and stores, types of one size are alike.
 template <dtype Result>
-status start_gemm_to(const library::gemm_problem& problem, gemm_config config, const loaded_kernel& loaded) {
+status start_gemm_to(const library::gemm_problem& problem, gemm_config config, const loaded_stand_in& loaded) {
     if (size_of(problem.kind.a) == 1) return start_gemm_as<dtype::e4m3, Result, false>(problem, config, loaded);
     return problem.kind.a_transposed ? start_gemm_as<dtype::bf16, Result, true>(problem, config, loaded)
                                      : start_gemm_as<dtype::bf16, Result, false>(problem, config, loaded);
@@ -84,8 +84,8 @@ recipe gemm_recipe(const std::shared_ptr<gemm_data>& data, gemm_config config) {
                              "}, no_epilogue>";
     const auto start = kind.d == dtype::fp32 ? start_gemm_to<dtype::fp32> : start_gemm_to<dtype::bf16>;
     return recipe_for(
-        "kittens/kernels/gemm/kernel.cuh", type, ", kernel::a_tile, kernel::b_tile, kernel::out_relay::tile",
-        [=](call which, const loaded_kernel& loaded) { return start(problem_of(*data, which), config, loaded); });
+        "kittens/kernels/gemm/device/kernel.cuh", type, "kernel::a_tile, kernel::b_tile, kernel::out_relay::tile",
+        [=](call which, const loaded_stand_in& loaded) { return start(problem_of(*data, which), config, loaded); });
 }
 
 /// Whether it has the most stages that fit, that leave room for the whole result, or that leave half of the SM free.
@@ -143,7 +143,7 @@ void describe_gemm(plan& to) {
         return library::estimated_cycles(gemm_config_of(all), problem_of(*data, {}));
     };
     to.tuning_line = [data](const settings& all) {
-        return library::tuning_line(problem_of(*data, {}), gemm_config_of(all));
+        return tuning_text(library::gemm_tuning(), library::tuning_line_of(problem_of(*data, {})), all);
     };
     if (!data->is_dense() || device::is_simulated()) return;
     to.baseline = [data] { return cublaslt_gemm(data->kind, [data](call which) { return data->arguments(which); }); };

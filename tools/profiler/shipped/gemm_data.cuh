@@ -1,16 +1,16 @@
 // A GEMM's arrays for one shape, and its reference.
 #pragma once
 
-#include <kittens/kernels/gemm/problem.cuh>
-#include <tools/profiler/shipped/on_demand.cuh>
+#include <kittens/kernels/gemm/host/problem.cuh>
+#include <tools/profiler/shipped/stand_in.cuh>
 
 #include <cmath>
 #include <random>
 
 namespace kittens::profiler::detail {
 
-using kittens::detail::grouping;
-using kittens::detail::scale_block;
+using kittens::kernels::grouping;
+using kittens::kernels::scale_block;
 
 /// Every array has a leading group axis, of one element where the groups share it.
 class gemm_data {
@@ -28,11 +28,11 @@ public:
         const std::vector<int> table = divide_rows();
         const int64_t a_groups = shares_rows() ? 1 : groups_, steps = ceil_div(k_, scale_block);
         // As if they had been quantised.
-        const float size = kittens::detail::scales_each_step(kind) ? 128 : 1;
+        const float size = kittens::kernels::scales_each_step(kind) ? 128 : 1;
         const normal scales{1 / size, 0.125f / size};
         a_ = to.input(kind.a, {a_groups, kind.a_transposed ? k_ : rows_, kind.a_transposed ? rows_ : k_}, {0, size});
         b_ = to.input(kind.b, {groups_, kind.b_transposed ? k_ : n_, kind.b_transposed ? n_ : k_}, {0, size});
-        if (kittens::detail::scales_each_step(kind)) {  // in the layouts that cuBLASLt needs too
+        if (kittens::kernels::scales_each_step(kind)) {  // in the layouts that cuBLASLt needs too
             a_scale_ = to.input(dtype::fp32, {a_groups, steps, round_up(rows_, 4)}, scales);
             b_scale_ = is_fine()
                            ? to.input(dtype::fp32, {groups_, steps, round_up(n_, 4)}, scales)
@@ -71,7 +71,7 @@ public:
         gemm_arguments given{matrix(a_[which], kind.a_transposed, rows_, k_, flat),
                              matrix(b_[which], kind.b_transposed, n_, k_, is_dense()),
                              matrix(d_[which], false, rows_, n_, flat), a_scale_[which], b_scale_[which]};
-        if (kittens::detail::scales_each_step(kind)) {
+        if (kittens::kernels::scales_each_step(kind)) {
             const int64_t steps = ceil_div(k_, scale_block), b_rows = is_fine() ? n_ : ceil_div(n_, scale_block);
             given.a_scale = matrix(given.a_scale, true, rows_, steps, flat);
             given.b_scale = matrix(given.b_scale, is_fine(), b_rows, steps, is_dense());
@@ -139,7 +139,7 @@ private:
                 sum += term;
                 peak = std::max({peak, std::abs(term), std::abs(sum)});
             }
-            if (kittens::detail::scales_each_step(kind)) {
+            if (kittens::kernels::scales_each_step(kind)) {
                 scale = a_scale_.at({own, step, row}) *
                         (is_fine() ? b_scale_.at({group, step, col}) : b_scale_.at({group, col / scale_block, step}));
             } else if (is_fp8()) {

@@ -7,8 +7,8 @@
 int main(int argc, char** argv) {
     using namespace kittens::profiler::detail;
     return main_for_program(argc, argv,
-                            {.families = {gemm_family(), attention_family()},
+                            {.families = {gemm_family(), attention_family(), quantize_family()},
                              .examine = examine_machine,
                              .load_tuning = kittens::load_tuning,
-                             .tuning_header = kittens::detail::tuning_header});
+                             .tuning_header = kittens::kernels::tuning_header});
 }

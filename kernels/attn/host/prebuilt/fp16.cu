@@ -1,0 +1,4 @@
+// Attention with FP16 queries.
+#include <kittens/kernels/attn/host/prebuilt/instantiate.cuh>
+
+void kittens::kernels::add_fp16_attention(attention_candidates& all) { add_sixteen_bit_attention<dtype::fp16>(all); }

@@ -1,0 +1,66 @@
+// An attention call whose arguments have been checked.
+#pragma once
+
+#include <kittens/kernels/attn/attention.cuh>
+#include <kittens/kernels/attn/config.cuh>
+#include <kittens/kernels/attn/device/rules.cuh>
+#include <kittens/kernels/attn/device/sequences.cuh>
+#include <kittens/kernels/common/checks.cuh>
+
+namespace kittens::kernels {
+
+struct attention_problem {
+    /// [batch or page, head, token, dim], so that tiles lie along the last two axes. Packed tensors have a batch of 1
+    /// with a stride of 0, so a token is at {batch, head, start + index} in all of them. `lse` has no `dim`.
+    tensor q, k, v, o, lse;
+    attention_batch batch;
+    int heads = 0, kv_heads = 0, dim = 0, value_dim = 0;
+    attention_kind kind;
+    sliding_window window;
+    float scale = 0;
+    scores_from_arguments scores;
+    /// Each has no data if it is not given.
+    global_view<const float, 1> sinks;
+    global_view<const float, 2> q_descale, k_descale, v_descale;
+    global_view<const int, 2> page_table;
+    placement where;
+
+    bool is_empty() const {
+        return batch.size == 0 || heads == 0 || batch.queries.extent == 0 || batch.keys.extent == 0;
+    }
+    bool changes_scores() const { return scores.capping.cap() != 0 || scores.bias.slopes.data != nullptr; }
+    int64_t tokens(const token_axis& axis) const { return axis.extent * int64_t{axis.is_packed() ? 1 : batch.size}; }
+    /// Whether tiles cost more from one end of a sequence to the other.
+    bool is_ramp() const { return window.right < batch.keys.extent / 2 && window.left >= batch.keys.extent / 2; }
+    /// The most keys that `tile` adjacent queries see, and the other way round.
+    int reach(int tile) const {
+        return static_cast<int>(clamp(int64_t{window.left} + window.right + tile, 1, INT32_MAX));
+    }
+};
+
+/// Adds an axis of one element, with a stride of 0, before `axis`.
+inline tensor with_axis(tensor from, int axis) {
+    for (int later = static_cast<int>(std::size(from.extents)) - 1; later > axis; --later) {
+        from.extents[later] = from.extents[later - 1], from.strides[later] = from.strides[later - 1];
+    }
+    from.extents[axis] = 1, from.strides[axis] = 0, ++from.rank;
+    return from;
+}
+
+/// A map of one of the problem's tensors, if that is not empty, as `axis.origin` addresses it.
+template <class Tile>
+status make_token_map(const char* name, token_map<Tile>& map, const tensor& from, const token_axis& axis,
+                      tile_shape box = shape_of<Tile>) {
+    using value = const typename Tile::value_type;
+    if (axis.is_packed()) {
+        const int64_t *extents = from.extents + 1, *strides = from.strides + 1;
+        const global_view<value, 3> packed{
+            static_cast<value*>(from.data), {extents[0], extents[1], extents[2]}, {strides[0], strides[1], strides[2]}};
+        return detail::encode_map(name, map.descriptor, {packed, sizeof(value)}, box, true);
+    }
+    auto dense = as_view<value, 5>(with_axis(from, 0));
+    dense.extents[0] = detail::ragged_rows + 1;
+    return detail::encode_map(name, map.descriptor, {dense, sizeof(value)}, box, false);
+}
+
+}  // namespace kittens::kernels

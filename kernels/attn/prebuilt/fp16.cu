@@ -1,4 +1,0 @@
-// Attention with FP16 queries.
-#include <kittens/kernels/attn/prebuilt/instantiate.cuh>
-
-void kittens::detail::add_fp16_attention(attention_candidates& all) { add_sixteen_bit_attention<dtype::fp16>(all); }

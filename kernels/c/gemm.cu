@@ -1,0 +1,35 @@
+// The GEMM's C functions.
+#include <kittens/kernels/c/calls.cuh>
+#include <kittens/kernels/gemm/gemm.cuh>
+
+namespace kittens::kernels {
+
+static_assert(KITTENS_SWIGLU == static_cast<int>(activation::swiglu));
+
+template <>
+size_t first_size<kittens_gemm_arguments>() {
+    return 1192;
+}
+
+static gemm_arguments from_c(const kittens_gemm_arguments& c) {
+    return {.a = from_c(c.a),
+            .b = from_c(c.b),
+            .d = from_c(c.d),
+            .a_scale = from_c(c.a_scale),
+            .b_scale = from_c(c.b_scale),
+            .fast_accum = c.fast_accum != 0,
+            .accumulate = c.accumulate != 0,
+            .groups = {from_c(c.m_indices), from_c(c.masked_m), from_c(c.offsets), from_c(c.k_offsets), c.expected_m},
+            .bias = from_c(c.bias),
+            .activation = static_cast<activation>(c.activation),
+            .residual = from_c(c.residual),
+            .d_scale = from_c(c.d_scale)};
+}
+
+static status start_c_gemm(const kittens_gemm_arguments& c, const call_options& options) {
+    return gemm(from_c(c), options);
+}
+
+}  // namespace kittens::kernels
+
+KITTENS_LAUNCHING_CALL(kittens_gemm, kittens_gemm_arguments, kittens::kernels::start_c_gemm)

@@ -1,0 +1,35 @@
+/* The GEMM in C. Included by kittens.h. */
+#ifndef KITTENS_C_GEMM_H
+#define KITTENS_C_GEMM_H
+
+#include <kittens/kernels/c/common.h>
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define kittens_gemm kittens_gemm_ptsz
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { KITTENS_NO_ACTIVATION = 0, KITTENS_GELU = 1, KITTENS_SILU = 2, KITTENS_SWIGLU = 3 };
+
+typedef struct {
+    size_t size;
+    void* stream;
+    int64_t max_sms;
+    kittens_tensor a, b, d, a_scale, b_scale, d_scale, bias, residual;
+    kittens_tensor m_indices, masked_m, offsets, k_offsets;
+    int32_t expected_m;
+    int32_t activation;
+    int32_t fast_accum;
+    int32_t accumulate;
+} kittens_gemm_arguments;
+
+int kittens_gemm(const kittens_gemm_arguments* arguments);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
