@@ -92,6 +92,31 @@ TEST_F(Map, FillsTilesAndVectors) {
     EXPECT_EQ(result.values, std::vector<float>(1024, 121));
 }
 
+struct use_operators {
+    template <class Scope, class Tile>
+    KITTENS_DEVICE Tile operator()(Scope scope, Tile tile) const {
+        col_vector<Tile::rows, Scope> rows;
+        row_vector<Tile::cols, Scope> cols;
+        map(
+            rows, [](position at) { return static_cast<float>(at.row % 4); }, coordinates(scope));
+        map(
+            cols, [](position at) { return static_cast<float>(at.col); }, coordinates(scope));
+        const Tile original = tile;
+        rows += 1;
+        tile *= rows;
+        tile -= cols;
+        (tile += original) /= 4.0F;
+        return tile;
+    }
+};
+
+TEST_F(Map, OperatorsWorkInPlace) {
+    const matrix x = integer_matrix(64, 16, 7);
+    const matrix expected = tabulate(64, 16, [&](int i, int j) { return (x(i, j) * (i % 4 + 2) - j) / 4; });
+    EXPECT_TRUE(same(in_registers<reg_tile<float, 64, 16>>(x, use_operators{}), expected));
+    EXPECT_TRUE(same(in_registers<reg_tile<bf16, 64, 16, warp>>(x, use_operators{}), expected));
+}
+
 /// Keeps the columns from `slope * row + first.begin` up to `slope * row + first.end`.
 struct keep_band {
     column_range first;

@@ -99,6 +99,26 @@ TEST_F(Reduce, PartialRowsCombineBeforeTheyFinish) {
     EXPECT_TRUE(same(in_registers<wide_tile>(x, weigh_halves{}), reduced_rows(weighted, add)));
 }
 
+template <class Combine>
+struct scan {
+    KITTENS_DEVICE wide_tile operator()(warpgroup scope, wide_tile tile) const {
+        scan_rows(scope, tile, Combine{});
+        return tile;
+    }
+};
+
+TEST_F(Reduce, ScanIncludesEachElementAndThoseToItsLeft) {
+    const matrix x = integer_matrix(128, 32, 8, 1000);
+    const auto scanned = [&](combiner combine) {
+        return tabulate(128, 32, [&](int row, int col) {
+            return reduced_rows(window_of(x, {row, 0}, 1, col + 1), combine)(0, 0);
+        });
+    };
+    EXPECT_TRUE(same(in_registers<wide_tile>(x, scan<plus>{}), scanned(add)));
+    EXPECT_TRUE(
+        same(in_registers<wide_tile>(x, scan<minimum>{}), scanned([](float a, float b) { return std::fmin(a, b); })));
+}
+
 struct flag_large_rows {
     KITTENS_DEVICE wide_tile operator()(warpgroup scope, wide_tile tile) const {
         const auto exceeds = [](float value, float limit) { return value > limit; };

@@ -36,6 +36,14 @@ TEST(GlobalView, AtAndAlongGiveWhatRemains) {
     EXPECT_TRUE(view.at({0, 0, 8}).empty());
 }
 
+TEST(GlobalView, BracketsNameOneElement) {
+    float data[1000] = {};
+    const global_view<float, 3> view{data, {4, 5, 6}, {7, 100, 2}};
+    view[{3, 1, 2}] = 5;
+    EXPECT_EQ(data[125], 5);
+    EXPECT_EQ(&along<0>(view, {0, 1, 2})[{3}], data + 125);
+}
+
 using GlobalViewOnDevice = device_test;
 
 /// Block (x, y, z) copies the tile at those outer coordinates.

@@ -95,6 +95,32 @@ KITTENS_DEVICE void fill(Result& result, float value) {
     map(result, [=] { return value; });
 }
 
+/// Arithmetic in place. The operand is a tile, a vector or a number, as for `map`.
+template <detail::in_registers Result, class Operand>
+KITTENS_DEVICE Result& operator+=(Result& result, const Operand& operand) {
+    map(
+        result, [](float a, float b) { return a + b; }, result, operand);
+    return result;
+}
+template <detail::in_registers Result, class Operand>
+KITTENS_DEVICE Result& operator-=(Result& result, const Operand& operand) {
+    map(
+        result, [](float a, float b) { return a - b; }, result, operand);
+    return result;
+}
+template <detail::in_registers Result, class Operand>
+KITTENS_DEVICE Result& operator*=(Result& result, const Operand& operand) {
+    map(
+        result, [](float a, float b) { return a * b; }, result, operand);
+    return result;
+}
+template <detail::in_registers Result, class Operand>
+KITTENS_DEVICE Result& operator/=(Result& result, const Operand& operand) {
+    map(
+        result, [](float a, float b) { return a / b; }, result, operand);
+    return result;
+}
+
 /// The columns from `begin` up to, but not including, `end`.
 struct column_range {
     int begin = 0;

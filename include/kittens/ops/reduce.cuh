@@ -1,4 +1,4 @@
-// Row and column reductions of register tiles. `combine` is associative and commutative, such as `plus{}`.
+// Reductions and scans of register tiles. `combine` is associative and commutative, such as `plus{}`.
 #pragma once
 
 #include <kittens/ops/map.cuh>
@@ -44,6 +44,31 @@ KITTENS_DEVICE col_vector<Rows, Scope> finish_rows(Scope /*scope*/, col_vector<R
 template <detail::register_tile Tile, class Combine>
 KITTENS_DEVICE auto reduce_rows(typename Tile::scope scope, const Tile& tile, Combine combine) {
     return finish_rows(scope, partial_rows(tile, combine), combine);
+}
+
+/// Replaces each element with the combination of its row up to and including itself: with `plus{}`, a running sum.
+template <int Rows, int Cols, class Scope, class Combine>
+KITTENS_DEVICE void scan_rows(Scope /*scope*/, reg_tile<float, Rows, Cols, Scope>& tile, Combine combine) {
+    col_vector<Rows, Scope> carried;
+    detail::for_each_run<reg_tile<float, Rows, Cols, Scope>>([&](detail::run_index run) {
+        float first = detail::get_value(tile, run, 0);
+        float second = combine(first, detail::get_value(tile, run, 1));
+        const auto put_in_front = [&](float earlier) {
+            first = combine(earlier, first);
+            second = combine(earlier, second);
+        };
+        float total = second;
+        KITTENS_UNROLL
+        for (int lanes = 1; lanes < 4; lanes *= 2) {
+            const float other = detail::ptx::shuffle_xor(total, lanes);
+            if ((detail::lane() & lanes) != 0) put_in_front(other);
+            total = combine(total, other);
+        }
+        float& carry = carried.words[run.slab][run.half];
+        if (run.group > 0) put_in_front(carry);
+        carry = run.group > 0 ? combine(carry, total) : total;
+        detail::set_pair(tile, run, first, second);
+    });
 }
 
 /// Whether `predicate(values...)` holds for any of the calling warp's rows. The answer is the same in all its lanes.

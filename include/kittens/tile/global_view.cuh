@@ -36,6 +36,12 @@ struct global_view {
                 {strides[Rank - 2], strides[Rank - 1]}};
     }
 
+    /// One element, which must lie inside the view.
+    template <int Count>
+    KITTENS_HOST_DEVICE auto& operator[](const int64_t (&index)[Count]) const {
+        return data[offset(index)];
+    }
+
     template <int Count>
     KITTENS_HOST_DEVICE int64_t offset(const int64_t (&index)[Count]) const {
         detail::check_coordinates<Count, Rank>();
