@@ -65,6 +65,10 @@ status compiled_calls(global_view<const float, 2> view, size_t& bytes) {
     return merge_attention(merge_attention_arguments{.o_parts = t, .lse_parts = t, .o = t, .lse = t}, options);
 }
 
+status small_values(tensor t) {
+    return quantize({.x = t, .q = t, .scale = t, .min_amax = 1e-30f}, {.per_thread_default_stream = true});
+}
+
 constexpr gemm_config tiling{.tile_m = 64, .tile_n = 128, .stages = 3, .cluster = 1, .split = 2};
 constexpr gemm_kind product{.a = dtype::bf16,
                             .b = dtype::bf16,

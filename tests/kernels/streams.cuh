@@ -56,8 +56,16 @@ public:
 
     void replay(cudaStream_t stream) const { check_cuda(cudaGraphLaunch(executable_, stream)); }
 
-    /// The most blocks in any of its kernels. Throws if it holds anything but kernels.
+    /// The most in any of its kernels. Both throw if it holds anything but kernels.
     unsigned most_blocks() const {
+        return most_of([](const auto& kernel) { return kernel.gridDimX * kernel.gridDimY * kernel.gridDimZ; });
+    }
+    unsigned most_threads() const {
+        return most_of([](const auto& kernel) { return kernel.blockDimX; });
+    }
+
+private:
+    unsigned most_of(const std::function<unsigned(const CUDA_KERNEL_NODE_PARAMS&)>& measure) const {
         // The kernels belong to the library's copy of the runtime, so this asks the driver.
         void* query = nullptr;
         check_cuda(
@@ -72,12 +80,11 @@ public:
             if (reinterpret_cast<decltype(&cuGraphKernelNodeGetParams)>(query)(node, &kernel) != CUDA_SUCCESS) {
                 throw std::runtime_error("the graph has a node that is not a kernel");
             }
-            most = std::max(most, kernel.gridDimX * kernel.gridDimY * kernel.gridDimZ);
+            most = std::max(most, measure(kernel));
         }
         return most;
     }
 
-private:
     cudaGraph_t graph_ = nullptr;
     cudaGraphExec_t executable_ = nullptr;
 };

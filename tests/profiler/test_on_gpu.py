@@ -35,6 +35,9 @@ class OnGpu(ProgramTest):
         shape = "--queries 1 --keys 4000 --kv-heads 4 --page-size 16 --kv-dtype bf16,e4m3"
         self.from_nvrtc(f"attn {shape} --tile-dim 128 --tile-q 64 --tile-k 64 --stages 5")
 
+    def test_quantize(self):
+        self.from_nvrtc("quantize --rows 300 --cols 1024 --block 1x128,128x128,128x1,row --warpgroups 4")
+
     def test_traces(self):
         for program, arguments in ((GPU, "trace gemm"), (GPU, "trace attn"), ("own_kernel_traced_gpu", "trace")):
             waits = [row["share"] for row in self.rows(program, arguments) if "a filled stage" in row["name"]]

@@ -18,6 +18,9 @@ class Verifying(ProgramTest):
             self.assertGreater(row["us"], 0)
         return rows
 
+    def test_quantize(self):
+        self.verifies("quantize --rows 130 --cols 256 --block 1x128,128x128,128x1,row --q-dtype e4m3,e5m2")
+
     def test_gemm_kinds(self):
         shape = "gemm --m 70 --n 136 --k 272"
         (row, *_) = self.verifies(f"{shape} --summing block,fine,promoted,direct")

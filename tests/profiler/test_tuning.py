@@ -2,6 +2,9 @@
 
 import csv
 import ctypes
+import subprocess
+import sys
+from pathlib import Path
 
 from programs import BUILD, FAILURE, SIM, ProgramTest
 
@@ -9,6 +12,11 @@ GEMM = "gemm --m 8 --n 256 --k 256"
 ATTENTION = "attn --batch 1 --heads 1 --queries 16 --dim 64"
 KIND = "gemm a=e4m3 b=e4m3 d=bf16 summing=block layout=nt grouping=batch"
 LINE = f"{KIND} : groups=1 m=8 n=256 k=256 : tile_m=128 tile_n=256 stages=4 cluster=2 split=1"
+FILES = Path(__file__).with_name("tuning_files")
+LOAD = """import ctypes, sys
+library = ctypes.CDLL(sys.argv[1])
+library.kittens_last_error.restype = ctypes.c_char_p
+print(library.kittens_load_tuning(sys.argv[2].encode()), library.kittens_last_error().decode())"""
 
 
 class Tuning(ProgramTest):
@@ -85,6 +93,23 @@ class Tuning(ProgramTest):
         for unreadable in (self.home, self.home / "absent"):
             self.assertEqual(library.kittens_load_tuning(bytes(unreadable)), 1)
             self.assertIn(b"cannot read", library.kittens_last_error())
+
+    def load(self, library, path):
+        command = [sys.executable, "-c", LOAD, BUILD / library, path]
+        return subprocess.check_output(command, text=True, env=self.environment).strip()
+
+    def test_a_file_of_each_version_loads(self):
+        paths = sorted(FILES.iterdir())
+        self.assertEqual([path.name for path in paths], ["version_1.txt", "version_2.txt"])
+        for path in paths:
+            self.assertEqual(self.load("libkittens_sim.so", path), "0")
+
+    def test_without_nvrtc_only_a_version_2_file_that_needs_it_is_refused(self):
+        for major in range(12, 20):
+            (self.home / f"libnvrtc.so.{major}").touch()
+        self.environment["LD_LIBRARY_PATH"] = str(self.home)
+        self.assertEqual(self.load("libkittens.so", FILES / "version_1.txt"), "0")
+        self.assertRegex(self.load("libkittens.so", FILES / "version_2.txt"), "^3 NVRTC: .*libnvrtc")
 
     def test_a_bad_place_to_save_is_refused_at_once(self):
         self.refuses(SIM, f"tune {GEMM} --save absent/tuned.txt", "--save: cannot write")
