@@ -23,6 +23,7 @@
 #include <kittens/pipe/relay.cuh>
 #include <kittens/pipe/ring.cuh>
 #include <kittens/pipe/schedule.cuh>
+#include <kittens/pipe/staging.cuh>
 #include <kittens/sync/arrival_counter.cuh>
 #include <kittens/sync/global_counter.cuh>
 #include <kittens/sync/named_barrier.cuh>

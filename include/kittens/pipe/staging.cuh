@@ -1,0 +1,60 @@
+// Shared memory that a consumer and its store warp take turns to own.
+#pragma once
+
+#include <kittens/exec/roles.cuh>
+
+namespace kittens {
+
+/// A member of a kernel's shared storage, with one Contents for each consumer. It does a `relay`'s synchronisation and
+/// leaves the copies to you, so data can go either way and change its type. A kernel has one of the two, at most.
+template <class Team, class Contents>
+class staging {
+    static_assert(Team::consumer_count <= 3, "kittens: staging serves 1 to 3 consumers");
+
+    /// Two hardware barriers, on which nobody spins.
+    struct turns {
+        int consumer;
+
+        KITTENS_DEVICE int returned() const { return detail::first_relay_barrier + consumer; }
+        // Those of the producer warpgroup, of a fourth consumer and of its turn, none of which is in use.
+        KITTENS_DEVICE int lent() const { return detail::first_warpgroup_barrier + 4 * consumer; }
+
+        static KITTENS_DEVICE void wait(int barrier, detail::site where) {
+            detail::check::before_named_barrier(barrier, 5, true, where);
+            const uint32_t began = detail::trace::now();
+            detail::ptx::barrier_sync(barrier, 5 * 32);
+            detail::trace::record(detail::trace::kind::relay, began);
+        }
+        static KITTENS_DEVICE void signal(int barrier, detail::site where) {
+            if (detail::for_racecheck) return wait(barrier, where);
+            detail::check::before_named_barrier(barrier, 5, false, where);
+            detail::ptx::barrier_arrive(barrier, 5 * 32);
+        }
+    };
+
+public:
+    /// Waits until the store warp lends the consumer's contents, calls `use(contents)`, and gives them back.
+    template <class Use>
+    KITTENS_DEVICE void borrow(warpgroup consumer, Use&& use, KITTENS_CALLER) {
+        const turns link{consumer.index()};
+        turns::wait(link.lent(), where);
+        use(contents_[consumer.index()]);
+        turns::signal(link.returned(), where);
+    }
+
+    /// The store warp owns these at all times but during `lend`.
+    KITTENS_DEVICE Contents& of(courier me) { return contents_[me.consumer()]; }
+
+    /// Lends them for one `borrow`, and waits until they are back. Wait first for any TMA store that reads them.
+    KITTENS_DEVICE void lend(courier me, KITTENS_CALLER) {
+        const turns link{me.consumer()};
+        sync(me.my_warp(), where);
+        turns::signal(link.lent(), where);
+        turns::wait(link.returned(), where);
+    }
+
+private:
+    Contents contents_[Team::consumer_count];
+};
+
+}  // namespace kittens
