@@ -3,6 +3,8 @@
 
 #include <kittens/base/config.cuh>
 
+#include <kittens/attention/score_rules.cuh>
+#include <kittens/attention/sequences.cuh>
 #include <kittens/base/math.cuh>
 #include <kittens/base/types.cuh>
 #include <kittens/check/require.cuh>
@@ -24,6 +26,7 @@
 #include <kittens/pipe/ring.cuh>
 #include <kittens/pipe/schedule.cuh>
 #include <kittens/pipe/staging.cuh>
+#include <kittens/pipe/task_ring.cuh>
 #include <kittens/sync/arrival_counter.cuh>
 #include <kittens/sync/global_counter.cuh>
 #include <kittens/sync/named_barrier.cuh>
@@ -37,6 +40,7 @@
 #ifndef __CUDACC_RTC__
 #include <kittens/host/launch.cuh>
 #include <kittens/host/loaded_kernel.cuh>
+#include <kittens/host/sequence_map.cuh>
 #include <kittens/host/status.cuh>
 #include <kittens/host/tensor_map.cuh>
 #include <kittens/host/workspace.cuh>

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 LIBRARY = Path(__file__).resolve().parents[2] / "include/kittens"
-LAYERS = "base ptx,sim,check trace exec tile sync ops pipe host kittens.cuh kernels profiler.cuh"
+LAYERS = "base ptx,sim,check trace exec tile sync ops pipe attention host kittens.cuh kernels profiler.cuh"
 DEPTH = {name: depth for depth, names in enumerate(LAYERS.split()) for name in names.split(",")}
 NVCC_ONLY = re.compile(r"ptx/(?!ptx\.)|host/cuda_driver|check/device_memory")
 NVRTC_ONLY = "base/nvrtc.cuh"

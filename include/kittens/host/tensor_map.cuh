@@ -96,16 +96,16 @@ constexpr CUtensorMapSwizzle tensor_map_swizzle(swizzle pattern) {
     return pattern == swizzle::bytes32 ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_NONE;
 }
 
-/// A ragged map has two axes more than its view.
+/// A ragged map has two axes more than its view. A box has `tile.rows` rows of each of `layers` matrices.
 inline status encode_map(const char* name, CUtensorMap& map, const strided_bytes& view, const tile_shape& tile,
-                         bool is_ragged) {
+                         bool is_ragged, int layers = 1) {
     const int rank = view.rank;
     driver::tensor_map_shape shape{.type = tensor_map_type(tile.type),
                                    .rank = static_cast<unsigned>(is_ragged ? rank + 2 : rank),
                                    .data = const_cast<void*>(view.data),
                                    .extents = {},
                                    .stride_bytes = {},
-                                   .box = {unsigned(tile.box_cols), unsigned(tile.rows), 1, 1, 1},
+                                   .box = {unsigned(tile.box_cols), unsigned(tile.rows), unsigned(layers), 1, 1},
                                    .swizzle = tensor_map_swizzle(tile.pattern)};
     for (int axis = 0; axis < rank; ++axis) {
         if (view.extents[axis] <= 0) {

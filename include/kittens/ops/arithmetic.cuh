@@ -10,6 +10,7 @@
 namespace kittens {
 
 inline constexpr float infinity = __builtin_bit_cast(float, 0x7F800000);
+inline constexpr float log2_e = 1.44269504f, ln_2 = 0.693147181f;
 
 /// The hardware's approximations: about 22 bits (11 for tanh), with subnormal results flushed to zero.
 namespace fast {

@@ -25,13 +25,14 @@ struct attention_forward : attention_core<Config, Kind, Variant> {
 
     token_map<typename core::q_tile> q;
     token_map<typename core::k_tile> k;
-    tensor_map<typename core::v_tile, is_fp8 ? 4 : 5> v;  // FP8 comes in the transposer's panels
+    std::conditional_t<is_fp8, tensor_map<typename core::v_tile, 4>, token_map<typename core::v_tile>>
+        v;  // FP8 comes in the transposer's panels
     token_map<typename out_relay::tile> o;
 
     KITTENS_DEVICE void prepare(const issuer& me) const {
-        tma::prefetch(me, k);
-        tma::prefetch(me, q);
-        tma::prefetch(me, v);
+        tma::prefetch(me, k.map);
+        tma::prefetch(me, q.map);
+        if constexpr (!is_fp8) tma::prefetch(me, v.map);
     }
 
     KITTENS_DEVICE void operator()(shared& memory) const {
@@ -43,8 +44,8 @@ struct attention_forward : attention_core<Config, Kind, Variant> {
 private:
     template <class Map>
     KITTENS_DEVICE auto rows_in(const Map& map, const attention_work& at, int consumer, cache_hint hint) const {
-        const token_origin origin = this->schedule.batch.queries.origin(at.sequence.batch, at.sequence.queries);
-        return origin.in(map, at.head, {at.first_row + 64 * consumer, 0}, hint);
+        const sequence_origin origin = this->schedule.batch.queries.origin(at.sequence.batch, at.sequence.queries);
+        return map.at(origin, at.head, {at.first_row + 64 * consumer, 0}, hint);
     }
 
     template <size_t... Consumer>
@@ -61,15 +62,15 @@ private:
             if constexpr (is_fp8) {
                 values.push(v.at({v_outer + v_key / value_panel, v_head, 0, v_key % value_panel}));
             } else {
-                values.push(v.at({detail::ragged_rows, v_outer, v_head, v_key, 0}));
+                values.push(v.at({v_outer, 0}, v_head, {v_key, 0}));
             }
         };
         while (true) {
             const attention_work at = this->next_work([&](attention_task& task) { return tasks.next(task); });
             works.push([&](attention_work& told) { told = at; });
             if (at.last_block < 0) break;
-            const token_origin origin = key_axis.origin(at.sequence.batch, at.sequence.keys);
-            const auto push_keys = [&](int block) { keys.push(origin.in(k, at.kv_head, {block * tile_k, 0})); };
+            const sequence_origin origin = key_axis.origin(at.sequence.batch, at.sequence.keys);
+            const auto push_keys = [&](int block) { keys.push(k.at(origin, at.kv_head, {block * tile_k, 0})); };
             push_keys(at.last_block);
             KITTENS_UNROLL
             for (int index = 0; index < consumer_count; ++index) {
@@ -80,7 +81,7 @@ private:
             v_head = at.kv_head;
             KITTENS_ROLLED
             for (int block = at.last_block;;) {
-                v_key = (is_fp8 ? 0 : origin.first) + block * tile_k;
+                v_key = (is_fp8 ? 0 : origin.first_row) + block * tile_k;
                 if (block == at.first_block) break;
                 block = this->block_before(at, block);
                 push_keys(block);

@@ -5,11 +5,7 @@
 
 namespace kittens::kernels {
 
-/// The variant that serves whichever of `softcap` and `alibi_slopes` a call gives, so that one kernel does for all.
-struct scores_from_arguments {
-    soft_cap capping{0};
-    alibi bias;
-};
+using scores_from_arguments = soft_cap_and_alibi;
 
 template <class Variant>
 struct attention_rules {

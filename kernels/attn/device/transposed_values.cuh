@@ -53,10 +53,10 @@ private:
         for (const auto [panel, piece] : my_tiles<team>(tiles)) {
             const int index = batch_of(panel);
             const token_span tokens = batch.keys.span(index);
-            const token_origin origin = batch.keys.origin(index, tokens);
+            const sequence_origin origin = batch.keys.origin(index, tokens);
             const int first = (panel - first_panel(batch.keys, index, tokens)) * value_panel;
             in.push(
-                origin.in(v, piece / pieces_per_head, {first, piece % pieces_per_head * 128}, cache_hint::evict_first));
+                v.at(origin, piece / pieces_per_head, {first, piece % pieces_per_head * 128}, cache_hint::evict_first));
         }
     }
 

@@ -47,20 +47,11 @@ inline tensor with_axis(tensor from, int axis) {
     return from;
 }
 
-/// A map of one of the problem's tensors, if that is not empty, as `axis.origin` addresses it.
+/// A map of one of the problem's tensors, if that is not empty.
 template <class Tile>
-status make_token_map(const char* name, token_map<Tile>& map, const tensor& from, const token_axis& axis,
-                      tile_shape box = shape_of<Tile>) {
-    using value = const typename Tile::value_type;
-    if (axis.is_packed()) {
-        const int64_t *extents = from.extents + 1, *strides = from.strides + 1;
-        const global_view<value, 3> packed{
-            static_cast<value*>(from.data), {extents[0], extents[1], extents[2]}, {strides[0], strides[1], strides[2]}};
-        return detail::encode_map(name, map.descriptor, {packed, sizeof(value)}, box, true);
-    }
-    auto dense = as_view<value, 5>(with_axis(from, 0));
-    dense.extents[0] = detail::ragged_rows + 1;
-    return detail::encode_map(name, map.descriptor, {dense, sizeof(value)}, box, false);
+status make_token_map(const char* name, sequence_map<Tile>& map, const tensor& from, const token_axis& axis,
+                      tile_shape tile = shape_of<Tile>) {
+    return make_sequence_map(name, map, as_view<const void, 4>(from), axis, tile);
 }
 
 }  // namespace kittens::kernels

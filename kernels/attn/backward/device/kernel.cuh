@@ -49,11 +49,11 @@ struct attention_backward_kernel : backward_weights<backward_tile_q<Dim>, backwa
     tensor_map<statistic, 3> statistics;
 
     KITTENS_DEVICE void prepare(const issuer& me) const {
-        tma::prefetch(me, k);
-        tma::prefetch(me, q);
-        tma::prefetch(me, dout);
+        tma::prefetch(me, k.map);
+        tma::prefetch(me, q.map);
+        tma::prefetch(me, dout.map);
         tma::prefetch(me, statistics);
-        tma::prefetch(me, v);
+        tma::prefetch(me, v.map);
     }
 
     KITTENS_DEVICE void operator()(shared& memory) const {
@@ -65,8 +65,8 @@ struct attention_backward_kernel : backward_weights<backward_tile_q<Dim>, backwa
 private:
     template <class Map>
     KITTENS_DEVICE auto keys_in(const Map& map, const backward_work& at, position corner = {}) const {
-        const token_origin origin = this->strips.batch.keys.origin(at.sequence.batch, at.sequence.keys);
-        return origin.in(map, at.kv_head, {at.first_key + corner.row, corner.col}, cache_hint::evict_first);
+        const sequence_origin origin = this->strips.batch.keys.origin(at.sequence.batch, at.sequence.keys);
+        return map.at(origin, at.kv_head, {at.first_key + corner.row, corner.col}, cache_hint::evict_first);
     }
 
     KITTENS_DEVICE void produce(const issuer& me, shared& memory) const {
@@ -82,12 +82,12 @@ private:
             if constexpr (k_stages == 1) tma::prefetch(me, keys_in(k, at));
             if constexpr (k_stages > 1) keys.push(keys_in(k, at));
             tma::prefetch(me, keys_in(v, at));
-            const token_origin origin = this->strips.batch.queries.origin(at.sequence.batch, at.sequence.queries);
+            const sequence_origin origin = this->strips.batch.queries.origin(at.sequence.batch, at.sequence.queries);
             const int first_row = clamp(at.first_strip, 0, INT32_MAX) * query_strips::rows;
             KITTENS_ROLLED
             for (int step = at.first_step; step < at.end_step; step = this->step_from(at, step + 1)) {
                 const auto [head, first] = this->block_of(at, step);
-                queries.push(origin.in(q, head, {first, 0}), origin.in(dout, head, {first, 0}),
+                queries.push(q.at(origin, head, {first, 0}), dout.at(origin, head, {first, 0}),
                              statistics.at({head, 0, first_row + first}), statistics.at({head, 1, first_row + first}));
                 if (step != at.first_step) continue;
                 values.push(keys_in(v, at));

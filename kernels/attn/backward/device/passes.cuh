@@ -103,13 +103,13 @@ struct backward_finisher {
             const bool is_written = *strips.counters_of(strip, head) != 0;
             const query_strips::place at = strips.find(strip);
             if (at.first_query >= at.queries.length) return;
-            const token_origin origin = strips.batch.queries.origin(at.sequence, at.queries);
+            const sequence_origin origin = strips.batch.queries.origin(at.sequence, at.queries);
             KITTENS_ROLLED
             for (int col = 0; col < strips.dim; col += 64) {
                 reg_tile<float, 64, 64> sums;
                 load_sums(wg, sums, strips.sums_of(strip, head) + 64 * col, is_written ? strips.dim - col : 0);
                 map(sums, times{}, sums, scale);
-                out.send(origin.in(dq, head, {at.first_query, col}), sums);
+                out.send(dq.at(origin, head, {at.first_query, col}), sums);
             }
         });
     }
