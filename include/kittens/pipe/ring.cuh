@@ -3,85 +3,9 @@
 
 #include <kittens/ops/copy_shared.cuh>
 #include <kittens/ops/tma.cuh>
+#include <kittens/pipe/ring_slots.cuh>
 
 namespace kittens {
-
-/// A slot that holds the same tile in every block of the cluster. The blocks take turns to load it for all.
-template <class Tile>
-struct multicast {};
-
-/// A slot that threads fill themselves, with cp.async or ordinary stores: a shared vector or tile, or a plain struct.
-template <class Contents>
-struct gathered {};
-
-namespace detail {
-
-enum class fill_by { tma, multicast, gather };
-struct one_thread {};
-
-template <class T>
-concept place_in_tensor = requires(const T& place) {
-    place.innermost_first;
-};
-
-template <class Tile, fill_by Fill>
-struct slot_kind {
-    using tile = Tile;
-    static constexpr fill_by fill = Fill;
-};
-template <class Slot>
-struct slot_traits : slot_kind<Slot, fill_by::tma> {};
-template <class Tile>
-struct slot_traits<multicast<Tile>> : slot_kind<Tile, fill_by::multicast> {};
-template <class Contents>
-struct slot_traits<gathered<Contents>> : slot_kind<Contents, fill_by::gather> {};
-
-/// One array for each slot, so that a small slot is not padded to a large one's alignment in every stage. The
-/// barriers come last.
-template <int Stages, class... Tiles>
-struct ring_storage {
-    uint64_t full[Stages], empty[Stages];
-};
-template <int Stages, class Tile, class... Rest>
-struct ring_storage<Stages, Tile, Rest...> {
-    Tile stages[Stages];
-    ring_storage<Stages, Rest...> rest;
-};
-
-template <size_t Index, class Storage>
-KITTENS_DEVICE auto& storage_from(Storage& storage) {
-    if constexpr (Index == 0) {
-        return storage;
-    } else {
-        return storage_from<Index - 1>(storage.rest);
-    }
-}
-template <size_t Index, class Storage>
-KITTENS_DEVICE auto& slot_at(Storage& storage, int stage) {
-    return storage_from<Index>(storage).stages[stage];
-}
-
-struct stage_access {
-    template <size_t Index, class Stage>
-    static KITTENS_DEVICE auto& get(const Stage& stage) {
-        return stage.template get<Index>();
-    }
-};
-
-/// A place in the endless sequence of stages.
-template <int Stages>
-struct ring_cursor {
-    int stage = 0;
-    int parity = 0;
-
-    KITTENS_HOST_DEVICE constexpr void advance() {
-        const bool wraps = stage == Stages - 1;
-        stage = wraps ? 0 : stage + 1;
-        parity ^= wraps ? 1 : 0;
-    }
-};
-
-}  // namespace detail
 
 /// A member of a kernel's shared storage: Stages stages that each hold one of every slot. Readers is the team, or its
 /// `one_consumer`; each of their warps pops and releases every stage.
@@ -173,6 +97,44 @@ public:
         detail::ring_cursor<Stages> next_;
     };
 
+    /// A stage that an end has claimed, to fill its slots piece by piece or out of order. `slot<Index>` gives its
+    /// tiles.
+    class claimed {
+    public:
+        /// Starts a TMA load into slot Index, or into a tile that lies inside it.
+        template <size_t Index, class Tile, class Place>
+        KITTENS_DEVICE void load(Tile& to, const Place& from) const {
+            constexpr detail::fill_by fills[] = {detail::slot_traits<Slots>::fill...};
+            static_assert(fills[Index] != detail::fill_by::gather, "kittens: TMA does not fill a gathered slot");
+            if constexpr (fills[Index] == detail::fill_by::tma || blocks == 1) {
+                detail::load_boxes(to, from, ring_->full(index_));
+            } else if (loading_rank_ == detail::ptx::cluster_rank()) {
+                detail::multicast_boxes(to, from, ring_->full(index_), (1 << blocks) - 1);
+            }
+        }
+
+        /// Lets the stage become full although no gatherer was opened.
+        KITTENS_DEVICE void skip_gatherer(KITTENS_CALLER) const { ring_->full(index_).arrive_gathered(where); }
+
+        /// The stage that was claimed after this one.
+        KITTENS_DEVICE claimed next() const {
+            return {ring_, index_ == Stages - 1 ? 0 : index_ + 1, loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1};
+        }
+
+    private:
+        friend ring;
+        friend detail::stage_access;
+        KITTENS_DEVICE claimed(ring* owner, int index, int rank) : ring_(owner), index_(index), loading_rank_(rank) {}
+
+        template <size_t Index>
+        KITTENS_DEVICE auto& get() const {
+            return detail::slot_at<Index>(ring_->storage_, index_);
+        }
+
+        ring* ring_;
+        int index_, loading_rank_;
+    };
+
 private:
     /// What the two filling ends share. One thread's loop cannot do both jobs as fast as a GEMM empties the ring.
     template <bool Gathers, class Scope>
@@ -207,6 +169,21 @@ private:
             }
             next_.advance();
             loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
+        }
+
+        /// The steps of a `push`. A writer's stage is full once loads of `bytes` have landed, and a gatherer's after
+        /// `commit`. A gatherer may also fill a TMA slot that the writer leaves alone; readers then `publish` it.
+        KITTENS_DEVICE claimed claim([[maybe_unused]] int bytes = 0, KITTENS_CALLER) {
+            const claimed result = ring_.claimed_at(next_.stage, loading_rank_);
+            wait_until_free(where);
+            if constexpr (!Gathers) ring_.full(next_.stage).expect(bytes, where);
+            next_.advance();
+            loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
+            return result;
+        }
+        KITTENS_DEVICE void commit(const claimed& filled, KITTENS_CALLER) const
+            requires(Gathers&& detail::tile_scope<Scope>) {
+            ring_.full_of(filled).arrive_gathered(scope_, where);
         }
 
     private:
@@ -286,6 +263,8 @@ private:
     KITTENS_DEVICE detail::mbarrier full(int index) { return {detail::ptx::shared_address(&barriers().full[index])}; }
     KITTENS_DEVICE detail::mbarrier empty(int index) { return {detail::ptx::shared_address(&barriers().empty[index])}; }
     KITTENS_DEVICE stage stage_at(int index) { return stage(this, index); }
+    KITTENS_DEVICE claimed claimed_at(int index, int loading_rank) { return claimed(this, index, loading_rank); }
+    KITTENS_DEVICE detail::mbarrier full_of(const claimed& one) { return full(one.index_); }
 
     detail::ring_storage<Stages, typename detail::slot_traits<Slots>::tile...> storage_;
 };

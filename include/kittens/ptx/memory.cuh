@@ -119,6 +119,14 @@ KITTENS_DEVICE int load_acquire(const int* source) {
                  : "memory");
     return value;
 }
+KITTENS_DEVICE uint64_t load_acquire(const uint64_t* source) {
+    uint64_t value;
+    asm volatile("ld.acquire.gpu.global.u64 %0, [%1]; fence.proxy.async.global;"
+                 : "=l"(value)
+                 : "l"(__cvta_generic_to_global(source))
+                 : "memory");
+    return value;
+}
 KITTENS_DEVICE void add_release(int* target, int value) {
     asm volatile("fence.proxy.async.global; red.release.gpu.global.add.s32 [%0], %1;"
                  :

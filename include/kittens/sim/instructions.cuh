@@ -103,7 +103,8 @@ inline void atomic_max(float* target, float value) {
            !__atomic_compare_exchange(target, &old, &value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
     }
 }
-inline int load_acquire(const int* source) {
+template <class Word>
+Word load_acquire(const Word* source) {
     sim::yield();
     return __atomic_load_n(source, __ATOMIC_ACQUIRE);
 }

@@ -35,6 +35,15 @@ struct arrival_counter {
         return is_last;
     }
 
+    /// In one trip to L2, and with no `open`: if all the others have arrived, it is the last `arrive` and gives true.
+    /// Otherwise it changes nothing. A party that comes last can so keep its own result in registers.
+    KITTENS_DEVICE bool arrive_if_last(const issuer& /*me*/, int parties, KITTENS_CALLER) const {
+        detail::check::at(where);
+        const bool is_last = detail::ptx::load_acquire(word) == tag + parties - 1;
+        if (is_last) detail::ptx::store_relaxed(word, 0);
+        return is_last;
+    }
+
 private:
     static constexpr uint64_t tag = 0x7FA5'FFB3'7FC9'F000;
     static KITTENS_DEVICE bool is_open(uint64_t value) { return value - tag <= most_parties; }
