@@ -25,7 +25,7 @@ KITTENS_DEVICE void require([[maybe_unused]] bool holds, [[maybe_unused]] const 
     }
     detail::check::stop(found, detail::check::fault::unmet);
 #elif defined(KITTENS_SIMULATED)
-    if (!holds) detail::sim::report_unmet(where, name, value, rule);
+    if (!holds && sim::requirements()) detail::sim::report_unmet(where, name, value, rule);
 #elif defined(KITTENS_DEVICE_ASSERTS)
     assert(holds);
 #endif

@@ -17,6 +17,7 @@ inline uint64_t from_environment(const char* name, uint64_t otherwise) {
 struct settings {
     uint64_t seed = from_environment("KITTENS_SIM_SEED", 1);
     int sm_count = static_cast<int>(from_environment("KITTENS_SIM_SMS", 4));
+    bool requirements = from_environment("KITTENS_SIM_REQUIRE", 1) != 0;
 };
 
 inline settings& process_settings() {
@@ -38,6 +39,13 @@ inline void set_sm_count(int count) {
     __atomic_store_n(&detail::sim::process_settings().sm_count, count, __ATOMIC_RELAXED);
 }
 inline int sm_count() { return __atomic_load_n(&detail::sim::process_settings().sm_count, __ATOMIC_RELAXED); }
+
+/// Sets whether `require` reports; if not, a kernel goes on as a release build does. The default is
+/// KITTENS_SIM_REQUIRE, or true.
+inline void set_requirements(bool tested) {
+    __atomic_store_n(&detail::sim::process_settings().requirements, tested, __ATOMIC_RELAXED);
+}
+inline bool requirements() { return __atomic_load_n(&detail::sim::process_settings().requirements, __ATOMIC_RELAXED); }
 
 }  // namespace sim
 }  // namespace kittens
