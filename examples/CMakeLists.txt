@@ -8,7 +8,7 @@ function(test_example name back_end)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cu)
-list(FILTER sources EXCLUDE REGEX "/demo\\.cu$")
+list(FILTER sources EXCLUDE REGEX "/(demo|context_parallel)\\.cu$")
 foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     kittens_add_executable(${name} SOURCES ${source})
@@ -32,6 +32,18 @@ target_compile_definitions(from_c_sim PRIVATE ON_SIMULATOR)
 
 kittens_add_executable(demo SOURCES demo.cu KERNELS)
 test_example(demo sim) # on the GPU it is a benchmark, which needs the GPU alone
+
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_LIBRARY_ROOT}/lib)
+if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+    kittens_add_executable(context_parallel SOURCES context_parallel.cu BACK_ENDS gpu KERNELS)
+    target_include_directories(context_parallel_gpu SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+    target_link_libraries(context_parallel_gpu PRIVATE ${NCCL_LIBRARY})
+    target_compile_options(context_parallel_gpu PRIVATE -O0)
+    test_example(context_parallel gpu)
+else()
+    message(STATUS "NCCL was not found, so examples/context_parallel.cu is left out")
+endif()
 
 if(KITTENS_BUILD_PROFILER)
     add_subdirectory(profiler)

@@ -6,6 +6,7 @@
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define kittens_attention_backward kittens_attention_backward_ptsz
+#define kittens_merge_attention_backward kittens_merge_attention_backward_ptsz
 #endif
 
 #ifdef __cplusplus
@@ -22,10 +23,19 @@ typedef struct {
     const kittens_attention_arguments* forward;
     kittens_tensor dout, dq, dk, dv, dsinks;
     int64_t deterministic;
+    kittens_tensor dlse;
 } kittens_attention_backward_arguments;
+
+typedef struct {
+    size_t size;
+    void* stream;
+    int64_t max_sms;
+    kittens_tensor o_parts, lse_parts, dout, dout_parts, dlse_parts, dlse;
+} kittens_merge_attention_backward_arguments;
 
 int kittens_attention_backward_workspace(const kittens_attention_backward_arguments* arguments, size_t* bytes);
 int kittens_attention_backward(const kittens_attention_backward_arguments* arguments);
+int kittens_merge_attention_backward(const kittens_merge_attention_backward_arguments* arguments);
 
 #ifdef __cplusplus
 }

@@ -50,7 +50,14 @@ typedef kittens_attention_backward_arguments backward;
 CALL(backward); AT(backward, workspace, 24); AT(backward, workspace_bytes, 32); AT(backward, forward, 40);
 TENSOR(backward, dout, 48, 0); TENSOR(backward, dq, 48, 1); TENSOR(backward, dk, 48, 2); TENSOR(backward, dv, 48, 3);
 TENSOR(backward, dsinks, 48, 4); AT(backward, deterministic, 528);
-ENDS_WITH(backward, deterministic);
+TENSOR(backward, dlse, 536, 0);
+ENDS_WITH(backward, dlse);
+
+typedef kittens_merge_attention_backward_arguments merge_backward;
+CALL(merge_backward); TENSOR(merge_backward, o_parts, 24, 0); TENSOR(merge_backward, lse_parts, 24, 1);
+TENSOR(merge_backward, dout, 24, 2); TENSOR(merge_backward, dout_parts, 24, 3); TENSOR(merge_backward, dlse_parts, 24, 4);
+TENSOR(merge_backward, dlse, 24, 5);
+ENDS_WITH(merge_backward, dlse);
 
 typedef kittens_merge_attention_arguments merge;
 CALL(merge);
@@ -65,6 +72,7 @@ int kittens_attention(const forward* arguments);
 int kittens_attention_backward_workspace(const backward* arguments, size_t* bytes);
 int kittens_attention_backward(const backward* arguments);
 int kittens_merge_attention(const merge* arguments);
+int kittens_merge_attention_backward(const merge_backward* arguments);
 int kittens_load_tuning(const char* path);
 int kittens_synchronize(void* stream);
 const char* kittens_last_error(void);

@@ -89,11 +89,16 @@ class _BackwardArguments(ctypes.Structure):
         ("forward", ctypes.POINTER(_AttentionArguments)),
         *((name, _Tensor) for name in ("dout", "dq", "dk", "dv", "dsinks")),
         ("deterministic", ctypes.c_int64),
+        ("dlse", _Tensor),
     ]
 
 
 class _MergeArguments(ctypes.Structure):
     _fields_: ClassVar = _fields("o_parts", "lse_parts", "o", "lse")
+
+
+class _MergeBackwardArguments(ctypes.Structure):
+    _fields_: ClassVar = _fields("o_parts", "lse_parts", "dout", "dout_parts", "dlse_parts", "dlse")
 
 
 @functools.cache
@@ -282,6 +287,7 @@ def attention_backward(
     out: Tensor,
     lse: Tensor,
     *,
+    dlse: Tensor | None = None,
     deterministic: bool = False,
     dq: Tensor | None = None,
     dk: Tensor | None = None,
@@ -296,7 +302,7 @@ def attention_backward(
     arguments = _BackwardArguments(
         max_sms=forward.max_sms, forward=ctypes.pointer(forward), deterministic=deterministic
     )
-    gradients = {"dout": dout, "dq": dq, "dk": dk, "dv": dv, "dsinks": dsinks}
+    gradients = {"dout": dout, "dq": dq, "dk": dk, "dv": dv, "dsinks": dsinks, "dlse": dlse}
     _call(
         "kittens_attention_backward", arguments, {"q": q, "k": k, "v": v, "o": out, "lse": lse, **tables, **gradients}
     )
@@ -319,3 +325,14 @@ def merge_attention(
     tensors: dict[str, Tensor | None] = {"o_parts": out_parts, "lse_parts": lse_parts, "o": out, "lse": lse}
     _call("kittens_merge_attention", _MergeArguments(max_sms=max_sms), tensors)
     return out, lse
+
+
+def merge_attention_backward(
+    dout: Tensor, out_parts: Tensor, lse_parts: Tensor, *, dlse: Tensor | None = None, max_sms: int = 0
+) -> tuple[Tensor, Tensor]:
+    """The gradients of `merge_attention`'s two inputs, which are each part's `dout` and `dlse`."""
+    dout_parts, dlse_parts = (x.new_empty(x.shape) for x in (out_parts, lse_parts))
+    given = {"o_parts": out_parts, "lse_parts": lse_parts, "dout": dout, "dlse": dlse}
+    results = {"dout_parts": dout_parts, "dlse_parts": dlse_parts}
+    _call("kittens_merge_attention_backward", _MergeBackwardArguments(max_sms=max_sms), {**given, **results})
+    return dout_parts, dlse_parts

@@ -80,9 +80,10 @@ status launch_backward(const backward_problem& problem, const call_options& opti
         KITTENS_TRY(start_planner(make_schedule(problem, tiling, scratch.plan, where.sms, false), tiling, where));
     }
     const launch_options by_strips = where.of(std::min(where.sms, strips.count * problem.heads));
-    KITTENS_TRY(launch(backward_preparer<T>{strips, as_view<const T, 4>(problem.o), as_view<const T, 4>(problem.dout),
-                                            as_view<const float, 3>(problem.lse), scratch.taken, where.fills_gpu},
-                       by_strips));
+    KITTENS_TRY(
+        launch(backward_preparer<T>{strips, as_view<const T, 4>(problem.o), as_view<const T, 4>(problem.dout),
+                                    as_view<const float, 3>(problem.lse), problem.dlse, scratch.taken, where.fills_gpu},
+               by_strips));
     KITTENS_TRY(launch(kernel, where.of(where.sms)));
     KITTENS_TRY(launch(finisher, by_strips));
     if (problem.dsinks.data == nullptr) return {};

@@ -26,7 +26,7 @@ struct backward_preparer {
 
     query_strips strips;
     global_view<const T, 4> o, dout;
-    global_view<const float, 3> lse;
+    global_view<const float, 3> lse, dlse;
     int* taken;
     bool fills_gpu;
 
@@ -44,8 +44,12 @@ struct backward_preparer {
             };
             col_vector<64> log2_sums;
             map(log2_sums, log2_sum_of, coordinates(wg));
-            const col_vector<64> dots =
+            col_vector<64> dots =
                 row_dots(wg, o.at({at.sequence, head, token, 0}), dout.at({at.sequence, head, token, 0}), rows);
+            const auto less_dlse = [&](float dot, position in) {
+                return dlse.data != nullptr && in.row < rows ? dot - dlse[{at.sequence, head, token + in.row}] : dot;
+            };
+            map(dots, less_dlse, dots, coordinates(wg));
             store(wg, along<2>(strips.statistics, {head, 0, strip * query_strips::rows}), log2_sums);
             store(wg, along<2>(strips.statistics, {head, 1, strip * query_strips::rows}), dots);
             if (wg.thread() < 2) strips.counters_of(strip, head)[wg.thread()] = 0;

@@ -9,6 +9,7 @@ namespace kittens::kernels {
 struct backward_problem : attention_problem {
     /// Arranged as the forward's tensors are.
     tensor dout, dq, dk, dv;
+    global_view<const float, 3> dlse;
     global_view<float, 1> dsinks;
     bool deterministic = false;
 };
@@ -39,6 +40,13 @@ inline status check_backward(const attention_arguments& forward, const attention
     KITTENS_TRY(check("dq", gradients.dq, problem.dq, problem.q, "as in q"));
     KITTENS_TRY(check("dk", gradients.dk, problem.dk, problem.k, "as in k"));
     KITTENS_TRY(check("dv", gradients.dv, problem.dv, problem.v, "as in v"));
+    if (gradients.dlse.given()) {
+        const bool is_packed = problem.batch.queries.is_packed();
+        KITTENS_TRY(check_operand({"dlse", dtype::fp32, is_packed ? 2 : 3, "as lse"}, gradients.dlse, with_data));
+        const tensor dlse = is_packed ? with_axis(gradients.dlse, 0) : gradients.dlse;
+        KITTENS_TRY(check_like("dlse", dlse, problem.lse, 3, "as in lse"));
+        problem.dlse = as_view<const float, 3>(dlse);
+    }
     for (const auto& [name, axis] : {std::pair{"q", problem.batch.queries}, {"k", problem.batch.keys}}) {
         const int64_t tiles = problem.tokens(axis) / 64 + 2 * int64_t{problem.batch.size};
         KITTENS_TRY(check_at_most(name, "H * (all the tokens / 64 + 2 * B)", problem.heads * tiles, max_tiles));
