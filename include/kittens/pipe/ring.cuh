@@ -26,12 +26,8 @@ class ring {
 
 public:
     /// Reports call it by `name`, a string literal.
-    KITTENS_DEVICE ring(const char* name = "") {  // NOLINT(google-explicit-constructor)
-        for (int index = 0; index < Stages; ++index) {
-            full(index).init(fillers, {name, detail::check::barrier_use::ring_full, index}, gathered_slots > 0);
-            empty(index).init(releases, {name, detail::check::barrier_use::ring_empty, index});
-        }
-    }
+    // NOLINTNEXTLINE(google-explicit-constructor)
+    KITTENS_DEVICE ring(const char* name = "") : ring(name, gathered_slots > 0) {}
     ring(const ring&) = delete;
     ring& operator=(const ring&) = delete;
 
@@ -259,6 +255,16 @@ public:
     }
 
 private:
+    template <int, class, class>
+    friend class paged_ring;
+
+    KITTENS_DEVICE ring(const char* name, bool has_gatherer) {
+        for (int index = 0; index < Stages; ++index) {
+            full(index).init(fillers, {name, detail::check::barrier_use::ring_full, index}, has_gatherer);
+            empty(index).init(releases, {name, detail::check::barrier_use::ring_empty, index});
+        }
+    }
+
     KITTENS_DEVICE detail::ring_storage<Stages>& barriers() { return detail::storage_from<sizeof...(Slots)>(storage_); }
     KITTENS_DEVICE detail::mbarrier full(int index) { return {detail::ptx::shared_address(&barriers().full[index])}; }
     KITTENS_DEVICE detail::mbarrier empty(int index) { return {detail::ptx::shared_address(&barriers().empty[index])}; }
