@@ -3,8 +3,12 @@
 
 #include <kittens/base/config.cuh>
 
+#include <kittens/attention/online_softmax.cuh>
+#include <kittens/attention/paged_view.cuh>
 #include <kittens/attention/score_rules.cuh>
 #include <kittens/attention/sequences.cuh>
+#include <kittens/attention/split_kv.cuh>
+#include <kittens/attention/two_level_accumulator.cuh>
 #include <kittens/base/math.cuh>
 #include <kittens/base/types.cuh>
 #include <kittens/check/require.cuh>
@@ -22,6 +26,8 @@
 #include <kittens/ops/reduce.cuh>
 #include <kittens/ops/tma.cuh>
 #include <kittens/pipe/outbox.cuh>
+#include <kittens/pipe/paged_ring.cuh>
+#include <kittens/pipe/share_schedule.cuh>
 #include <kittens/pipe/relay.cuh>
 #include <kittens/pipe/ring.cuh>
 #include <kittens/pipe/schedule.cuh>

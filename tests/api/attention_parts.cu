@@ -52,4 +52,73 @@ KITTENS_DEVICE int tasks(const issuer& me, warpgroup wg, task_ring<position, war
     return sum;
 }
 
+KITTENS_DEVICE float softmax(warpgroup wg, scores_tile& scores, scores_tile& output, const split_results& splits) {
+    online_softmax<bf16> plain;
+    online_softmax<e4m3, col_vector<64>, col_vector<64>> by_row;
+    two_level_accumulator<scores_tile>::storage flushed;
+    two_level_accumulator<scores_tile> two_level(wg, flushed);
+    plain.start(wg, scores, 1);
+    by_row.start(wg, scores, {});
+    if (plain.update(wg, scores) || by_row.update(wg, scores, true)) {
+        two_level.rescale(output, by_row.correction(), two_level_accumulator<scores_tile>::period > 0);
+    }
+    plain.exponentiate(scores);
+    two_level.finish(output);
+    softmax_totals<> totals = plain.finish(wg);
+    totals.add_sink(totals.lse());
+    totals = {.factor = totals.factor, .peak = totals.peak, .sum = totals.sum};
+
+    const split_part part{.index = 0, .parts = 2, .from = 0, .to = 1, .whole = 2, .first_slot = 0, .later_slots = 0};
+    splits.store(
+        wg, part, output, totals, [&](int row) { return row + part.slot(0) + part.of(1).begin; }, 0);
+    elect(wg, [&](const issuer& me) { splits.counter(part).open(me); });
+    splits.merge(wg.my_warp(), part, 1, splits.pieces(1),
+                 [](int /*row*/, int /*col*/, const partial_output<8>& /*one*/) {});
+    const softmax_sum both = softmax_sum{.peak = 0, .sum = 1} + softmax_sum::of_lse(0);
+    const auto merged = merge_parts<4>(wg.my_warp(), 2, 1, [&](int /*part*/) { return partial_output<4>{both}; });
+    return merged.values[0] + merged.total.lse() + both.under(1);
+}
+
+KITTENS_DEVICE int shares(warpgroup wg, share_schedule::progress& progress) {
+    const share_schedule schedule(4, 2, 1);
+    const auto segments = [](int index) { return share_schedule::segment{.items = index, .steps = 1}; };
+    int sum = schedule.workers() + schedule.slots();
+    for (const share_schedule::task& task : schedule.of(wg, 0, share_schedule::most_segments, segments, progress)) {
+        sum += task.segment + task.item + task.part.parts;
+    }
+    return sum;
+}
+
+using narrow = shared_tile<e4m3, 64, 64>;
+
+KITTENS_DEVICE void pages(warpgroup wg, paged_ring<2, warps<4>, narrow>& plain,
+                          converting_ring<2, warps<4>, tile, 1, narrow>& widening, const paged_view<narrow>& cache) {
+    const page_table table{.pages = {}, .page_size = divisor(16), .page_count = 1};
+    const key_block rows = table.find<64>(wg, 0, 0, 0, {0, 64});
+    auto loader = plain.open_loader(wg);
+    loader.push(cache.at(rows));
+    loader.push(cache.at<narrow>(key_block::unpaged({}, 0, 0), 64));
+    loader.push(cache.at({key_block::form::partial, rows.page, rows.slot, rows.head}));
+    loader.push(cache.map.at({}, 0, {0, 0}));
+    loader.push([&](narrow& to) { transpose_interleaved(wg, to, plain.stage_tile(0)); });
+    loader.flush();
+    plain.open_reader(wg, false).pop().release();
+    auto converting = widening.open_loader(wg);
+    converting.push(cache.at(rows));
+    converting.flush();
+    widening.open_reader(wg).pop().release();
+}
+
+status make_views(paged_view<narrow>& typed, paged_view<any_tile>& untyped, global_view<const e4m3, 4> cache,
+                  workspace_layout& layout, split_results& splits) {
+    splits = {.outputs = layout.take<float>(8),
+              .totals = layout.take<softmax_sum>(1),
+              .counters = layout.take<uint64_t>(1),
+              .rows = 1,
+              .dim = 8,
+              .ways = 1};
+    KITTENS_TRY(make_paged_view("k", typed, cache));
+    return make_paged_view("k", untyped, cache, shape_of<narrow>, 1);
+}
+
 }  // namespace api::attention_parts

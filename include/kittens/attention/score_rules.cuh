@@ -10,12 +10,12 @@ namespace kittens {
 struct query_tile {
     attention_row first;
     int heads = 1;
-    /// Not read if there is one head.
+    /// It has no effect if there is one head.
     divisor per_head = {};
 
     /// Places past the sequence's end or the last head repeat the last, so that variants are never asked about them.
     KITTENS_DEVICE attention_row operator[](int index) const {
-        const int head = heads == 1 ? 0 : clamp(index / per_head, 0, heads - 1);
+        const int head = clamp(index / per_head, 0, heads - 1);
         const int query = first.query + index - head * per_head.value();
         return {first.batch, first.head + head, query < first.queries ? query : first.queries - 1, first.queries,
                 first.keys};

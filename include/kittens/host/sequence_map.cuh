@@ -1,7 +1,7 @@
-// Making the tensor map of a batch of sequences.
+// Making the tensor map of a batch of sequences, and the view of a paged cache.
 #pragma once
 
-#include <kittens/attention/sequences.cuh>
+#include <kittens/attention/paged_view.cuh>
 #include <kittens/host/tensor_map.cuh>
 
 namespace kittens {
@@ -28,6 +28,22 @@ status make_sequence_map(const char* name, sequence_map<Tile>& map, const global
                                   {detail::ragged_rows + 1, extents[0], extents[1], extents[2], extents[3]},
                                   {0, strides[0], strides[1], strides[2], strides[3]}};
     return detail::encode_map(name, map.map.descriptor, {dense, tile.element_bytes}, tile, false, heads);
+}
+
+/// Fills a view of a cache of [page, head, slot, dim] that is not empty, for tiles that `warps` warps load. Only the
+/// layout is checked, so call `check_view` first.
+template <class Tile, class T>
+status make_paged_view(const char* name, paged_view<Tile>& view, const global_view<T, 4>& cache,
+                       tile_shape tile = shape_of<Tile>, int warps = 4) {
+    const auto& [data, extents, strides] = cache;
+    view.cache = {data, {extents[0], extents[1], extents[2], extents[3]}, {strides[0], strides[1], strides[2], strides[3]}};
+    view.hint = cache_hint::normal;
+    // A box lies in one page and in one warp's rows, and starts where the swizzle's pattern does.
+    const int per_warp = tile.rows / warps;
+    view.box_rows = per_warp / 8 * 8;
+    while (view.box_rows > 0 && (per_warp % view.box_rows != 0 || extents[2] % view.box_rows != 0)) view.box_rows -= 8;
+    tile.rows = view.box_rows > 0 ? view.box_rows : 1;
+    return make_sequence_map(name, view.map, view.cache, {}, tile);
 }
 
 }  // namespace kittens

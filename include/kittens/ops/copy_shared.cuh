@@ -77,16 +77,19 @@ KITTENS_DEVICE void load_rows_async(Scope scope, shared_tile<T, Rows, Cols, Swiz
     // Each lane finds one row, and then the lanes that copy a row's adjacent chunks ask it.
     const int lane = detail::lane(), first_row = detail::warp_in(scope) * rows_per_warp;
     const auto mine = detail::bit_cast<uint64_t>(static_cast<const T*>(source(first_row + lane % rows_per_warp)));
+    // The swizzle repeats every 8 rows and in each panel, so only one or two addresses need it.
+    const int my_row = lane / row_lanes, my_col = lane % row_lanes * length;
+    const auto view = to.view();
     KITTENS_UNROLL
     for (int step = 0; step < rows_per_warp; step += rows_at_once) {
-        const int row = step + lane / row_lanes;
-        const uint64_t high = detail::ptx::shuffle(static_cast<uint32_t>(mine >> 32), row);
-        const auto* start = detail::bit_cast<const T*>(high << 32 | detail::ptx::shuffle(uint32_t(mine), row));
+        const uint64_t high = detail::ptx::shuffle(static_cast<uint32_t>(mine >> 32), step + my_row);
+        const auto* start = detail::bit_cast<const T*>(high << 32 | detail::ptx::shuffle(uint32_t(mine), step + my_row));
+        const uint32_t address = view.address(first_row + step % 8 + my_row, my_col);
         KITTENS_UNROLL
         for (int panel = 0; panel < Cols; panel += row_lanes * length) {
-            const int col = panel + lane % row_lanes * length;
-            const bool exists = start != nullptr && col < cols;
-            detail::ptx::copy_async<16, false>(to.view().address(first_row + row, col), start + col, exists ? 16 : 0);
+            const bool exists = start != nullptr && panel + my_col < cols;
+            detail::ptx::copy_async<16, false>(address + view.offset(step / 8 * 8, panel), start + panel + my_col,
+                                               exists ? 16 : 0);
         }
     }
 }
@@ -100,25 +103,72 @@ KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KIT
                       Wide::cols == Narrow::cols && passes * threads == Wide::rows * per_row,
                   "kittens: convert an FP8 shared tile to a 16-bit one of its shape, with 8 elements or more a thread");
     detail::check::at(where);
-    const auto place = [&](int pass) {
-        const auto chunk = static_cast<unsigned>(pass * threads + scope.thread());
-        return position{static_cast<int>(chunk / per_row), static_cast<int>(chunk % per_row * 8)};
+    // The swizzle repeats every 8 rows, so after `period` passes an address is an earlier one plus a constant.
+    constexpr int period = 8 * per_row % threads == 0 ? 8 * per_row / threads : threads % (8 * per_row) == 0 ? 1 : passes;
+    const auto address = [&](const auto& view, int pass) {
+        const auto chunk = static_cast<unsigned>(pass % period * threads + scope.thread());
+        const int rows_on = pass / period * period * threads / per_row;
+        return view.address(chunk / per_row, chunk % per_row * 8) + view.offset(rows_on, 0);
     };
-    // All the reads come first, as the compiler cannot tell that the tiles lie apart.
-    packet<uint16_t, 4> pairs[passes];
+    // Reads go ahead of writes in batches, as the compiler cannot tell that the tiles lie apart.
+    constexpr int batch = 4;
     KITTENS_UNROLL
-    for (int pass = 0; pass < passes; ++pass) {
-        const uint32_t address = from.view().address(place(pass).row, place(pass).col);
-        pairs[pass] = detail::ptx::load_shared<packet<uint16_t, 4>>(address);
-    }
-    KITTENS_UNROLL
-    for (int pass = 0; pass < passes; ++pass) {
-        packet<uint32_t, 4> words;
+    for (int first = 0; first < passes; first += batch) {
+        packet<uint16_t, 4> pairs[batch];
         KITTENS_UNROLL
-        for (int index = 0; index < 4; ++index) {
-            words.values[index] = detail::ptx::widen_pair<wide, typename Narrow::value_type>(pairs[pass].values[index]);
+        for (int pass = first; pass < first + batch && pass < passes; ++pass) {
+            pairs[pass - first] = detail::ptx::load_shared<packet<uint16_t, 4>>(address(from.view(), pass));
         }
-        detail::ptx::store_shared(to.view().address(place(pass).row, place(pass).col), words);
+        KITTENS_UNROLL
+        for (int pass = first; pass < first + batch && pass < passes; ++pass) {
+            packet<uint32_t, 4> words;
+            KITTENS_UNROLL
+            for (int index = 0; index < 4; ++index) {
+                words.values[index] =
+                    detail::ptx::widen_pair<wide, typename Narrow::value_type>(pairs[pass - first].values[index]);
+            }
+            detail::ptx::store_shared(address(to.view(), pass), words);
+        }
+    }
+}
+
+/// Fills an FP8 shared tile with the transpose of another, with every 16 columns in `convert_interleaved`'s order. The
+/// tensor cores read FP8 only along K, so this is how V meets probabilities. It does not synchronise.
+template <detail::tile_scope Scope, class T, int Rows, int Cols, swizzle ToSwizzle, swizzle FromSwizzle>
+KITTENS_DEVICE void transpose_interleaved(Scope scope, shared_tile<T, Cols, Rows, ToSwizzle>& to,
+                                          const shared_tile<T, Rows, Cols, FromSwizzle>& from, KITTENS_CALLER) {
+    static_assert(sizeof(T) == 1 && Rows % 32 == 0 && Cols % (16 * Scope::warps) == 0,
+                  "kittens: transpose an FP8 tile with a multiple of 32 rows, and of 16 columns for each warp");
+    detail::check::at(where);
+    // ldmatrix transposes pairs of bytes, and a permutation parts them. Half of the lanes take the odd column first, so
+    // that the eight rows of a store fall in different banks.
+    const int lane = detail::lane(), line = lane & 7, matrix = lane >> 3;
+    const uint32_t selector = lane < 16 ? 0x6420 : 0x7531;
+    const int to_row = 2 * line + ((matrix ^ line >> 2) & 1);
+    KITTENS_UNROLL
+    for (int strip = 0; strip < Cols / 16; strip += Scope::warps) {
+        const int col = 16 * (strip + detail::warp_in(scope));
+        const uint32_t source = from.view().address(lane, col), target = to.view().address(col + to_row, matrix / 2 * 16);
+        constexpr int batch = Rows % 64 == 0 ? 2 : Rows == 96 ? 3 : 1;
+        KITTENS_UNROLL
+        for (int first = 0; first < Rows; first += 32 * batch) {
+            uint32_t pairs[batch][4];
+            KITTENS_UNROLL
+            for (int i = 0; i < batch; ++i) {
+                detail::ptx::load_matrices<4, true>(pairs[i], source + from.view().offset(first + 32 * i, 0));
+            }
+            KITTENS_UNROLL
+            for (int i = 0; i < batch; ++i) {
+                uint32_t words[4];
+                KITTENS_UNROLL
+                for (int word = 0; word < 4; ++word) {
+                    words[word] = detail::ptx::permute_bytes(pairs[i][word & 2], pairs[i][word | 1],
+                                                             selector ^ word % 2 * 0x1111);
+                }
+                const uint32_t step = to.view().offset(0, first + 32 * i), within = step % static_cast<int>(ToSwizzle);
+                detail::ptx::store_matrices<4, false>((target ^ within) + (step - within), words);
+            }
+        }
     }
 }
 

@@ -38,6 +38,12 @@ KITTENS_DEVICE float unpack(uint32_t word, int index) {
     return static_cast<float>(bit_cast<packet<T, 4 / sizeof(T)>>(word).values[index]);
 }
 
+/// Byte i of the result is the byte of `low`, from 0, or of `high`, from 4, that digit i of the hex `selector` names.
+KITTENS_DEVICE uint32_t permute_bytes(uint32_t low, uint32_t high, uint32_t selector) {
+    asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(selector));
+    return low;
+}
+
 /// Two packed FP8 values as two packed 16-bit ones, which is exact.
 template <class Wide, class Narrow>
 KITTENS_DEVICE uint32_t widen_pair(uint16_t pair) {

@@ -33,6 +33,13 @@ template <class T>
     return static_cast<float>(bit_cast<packet<T, 4 / sizeof(T)>>(word).values[index]);
 }
 
+inline uint32_t permute_bytes(uint32_t low, uint32_t high, uint32_t selector) {
+    const uint64_t bytes = uint64_t{high} << 32 | low;
+    uint32_t result = 0;
+    for (int index = 0; index < 4; ++index) result |= (bytes >> 8 * (selector >> 4 * index & 7) & 0xFF) << 8 * index;
+    return result;
+}
+
 template <class Wide, class Narrow>
 uint32_t widen_pair(uint16_t pair) {
     return pack<Wide>(unpack<Narrow>(pair, 0), unpack<Narrow>(pair, 1));

@@ -1,0 +1,115 @@
+// Split-KV: results for the same queries over different keys, and their merging.
+#pragma once
+
+#include <kittens/attention/online_softmax.cuh>
+#include <kittens/ops/copy_registers.cuh>
+#include <kittens/pipe/share_schedule.cuh>
+#include <kittens/sync/arrival_counter.cuh>
+
+namespace kittens {
+
+/// Some columns of one query's output, normalised over the keys that `total` sums.
+template <int Cols>
+struct partial_output {
+    softmax_sum total = {};
+    float values[Cols] = {};
+};
+
+/// Merges `load(0)` to `load(parts - 1)`, each a `partial_output<Cols>`, in a fixed order. One that has no keys is left
+/// out, whatever its values hold. Each run of `ways` lanes, a power of two, shares the parts of one merge, and its first
+/// lane gets the result.
+template <int Cols, class Load>
+KITTENS_DEVICE partial_output<Cols> merge_parts(warp /*scope*/, int parts, int ways, Load&& load) {
+    constexpr int together = 8;  // loads in flight
+    partial_output<Cols> sums;   // its values are normalised last
+    const auto raise_to = [&](float peak) {
+        const float shrink = softmax_sum{sums.total.peak, 1}.under(peak);
+        sums.total = {peak, sums.total.sum * shrink};
+        for (float& value : sums.values) value *= shrink;
+    };
+    KITTENS_ROLLED
+    for (int first = detail::lane() & (ways - 1); first < parts; first += together * ways) {
+        partial_output<Cols> loaded[together];
+        float peak = sums.total.peak;
+        KITTENS_UNROLL
+        for (int i = 0; i < together; ++i) {
+            if (first + i * ways < parts) loaded[i] = load(first + i * ways);
+        }
+        for (const auto& part : loaded) peak = maximum{}(peak, part.total.peak);
+        raise_to(peak);
+        KITTENS_UNROLL
+        for (const auto& part : loaded) {
+            if (part.total.peak == -infinity) continue;
+            const float weight = part.total.under(peak);
+            sums.total.sum += weight;
+            KITTENS_UNROLL
+            for (int col = 0; col < Cols; ++col) sums.values[col] += weight * part.values[col];
+        }
+    }
+    KITTENS_ROLLED
+    for (int apart = 1; apart < ways; apart *= 2) {
+        raise_to(maximum{}(sums.total.peak, detail::ptx::shuffle_xor(sums.total.peak, apart)));
+        sums.total.sum += detail::ptx::shuffle_xor(sums.total.sum, apart);
+        for (float& value : sums.values) value += detail::ptx::shuffle_xor(value, apart);
+    }
+    const float factor = sums.total.sum == 0 ? 0 : fast::reciprocal(sums.total.sum);
+    for (float& value : sums.values) value *= factor;
+    return sums;
+}
+
+/// The slots of a workspace in which the parts of split tiles leave their results. It may hold anything beforehand.
+struct split_results {
+    /// [slot, rows, dim], [slot, rows] and [slot]
+    float* outputs = nullptr;
+    softmax_sum* totals = nullptr;
+    uint64_t* counters = nullptr;
+    /// `dim` is a multiple of 8.
+    int rows = 0, dim = 0;
+    /// As for `merge_parts`. A way for each eight parts takes one trip to memory.
+    int ways = 1;
+
+    /// Stores a normalised output, whose columns start at `first_col`. `row_in_slot(row)` is negative to leave one out.
+    template <detail::register_tile Tile, class Vector, class RowInSlot>
+    KITTENS_DEVICE void store(typename Tile::scope scope, const split_part& part, const Tile& output,
+                              const softmax_totals<Vector>& row_totals, RowInSlot&& row_in_slot,
+                              int first_col = 0) const {
+        const int64_t first = int64_t{part.slot(part.index)} * rows;
+        const int my_col = first_col + detail::my_position(scope, {0, 0, 0}).col;
+        detail::for_each_run<Vector>([&](detail::run_index run) {
+            const int row = row_in_slot(detail::my_position(scope, run).row);
+            if (row < 0) return;
+            if (my_col == 0) {
+                totals[first + row] = {detail::get_value(row_totals.peak, run, 0), detail::get_value(row_totals.sum, run, 0)};
+            }
+            auto* const mine = reinterpret_cast<packet<float, 2>*>(outputs + (first + row) * dim + my_col);
+            KITTENS_UNROLL
+            for (run.group = 0; run.group < Tile::groups; ++run.group) {
+                if (first_col + 8 * run.group < dim) mine[4 * run.group] = detail::get_run(output, run);
+            }
+        });
+    }
+
+    /// With this, the last part to arrive can merge in the same launch.
+    KITTENS_DEVICE arrival_counter counter(const split_part& part) const { return {counters + part.first_slot}; }
+
+    /// How many calls of `merge` the first `row_count` rows of a slot take.
+    KITTENS_HOST_DEVICE int pieces(int row_count) const { return ceil_div(row_count * (dim / 8) * ways, 32); }
+
+    /// Merges one piece of the parts' rows, and calls `write(row, first_col, partial_output<8>)` for each result.
+    template <class Write>
+    KITTENS_DEVICE void merge(warp scope, const split_part& part, int row_count, int piece, Write&& write) const {
+        const unsigned thread = 32 * piece + scope.thread(), run = thread / ways, per_row = dim / 8;
+        const int row = run / per_row, col = run % per_row * 8;
+        const auto merged = merge_parts<8>(scope, row < row_count ? part.parts : 0, ways, [&](int index) {
+            const int64_t in_slots = int64_t{part.slot(index)} * rows + row;
+            const auto* const from = reinterpret_cast<const packet<float, 4>*>(outputs + in_slots * dim + col);
+            const packet<float, 4> halves[] = {from[0], from[1]};
+            partial_output<8> loaded{totals[in_slots]};
+            memcpy(loaded.values, halves, sizeof(halves));
+            return loaded;
+        });
+        if (row < row_count && thread == run * ways) write(row, col, merged);
+    }
+};
+
+}  // namespace kittens

@@ -1,0 +1,214 @@
+// Rings of single tiles that a whole warp or warpgroup loads, in whichever way suits each tile.
+#pragma once
+
+#include <kittens/exec/roles.cuh>
+#include <kittens/pipe/ring.cuh>
+
+namespace kittens {
+
+/// A `ring` of one tile, or one `multicast` tile, whose stages TMA, cp.async or ordinary stores may fill.
+template <int Stages, class Readers, class Slot>
+class paged_ring {
+    using plain = ring<Stages, Readers, Slot>;
+    static constexpr int blocks = plain::blocks;
+
+public:
+    using tile = typename detail::slot_traits<Slot>::tile;
+    using stage = typename plain::stage;
+
+    /// Reports call it by `name`, a string literal.
+    KITTENS_DEVICE paged_ring(const char* name = "")  // NOLINT(google-explicit-constructor)
+        : ring_(name, true) {}
+
+    class reader {
+    public:
+        KITTENS_DEVICE stage pop(KITTENS_CALLER) {
+            stage next = end_.pop(where);
+            if (has_pages_) detail::ptx::fence_async_proxy();  // the loader did not wait for its cp.async copies
+            return next;
+        }
+
+    private:
+        friend paged_ring;
+        template <class Scope>
+        KITTENS_DEVICE reader(plain& from, Scope scope, bool has_pages)
+            : end_(from.open_reader(scope)), has_pages_(has_pages) {}
+        typename plain::reader end_;
+        bool has_pages_;
+    };
+
+    /// Either all of a loader's sources are unpaged places, which only its first warp waits for, or none is.
+    template <detail::tile_scope Scope>
+    class loader {
+    public:
+        loader(const loader&) = delete;
+        loader& operator=(const loader&) = delete;
+
+        /// Waits for every release, so that the block outlives its loads and its peers' arrivals.
+        KITTENS_DEVICE ~loader() {
+            for (int left = Stages; left > 0 && leads(); --left, advance()) wait_until_free(opened_);
+        }
+
+        /// Waits for a free stage and starts to fill it, from `map.at(...)`, from a `paged_view`, or with a function
+        /// that every thread calls on the tile and that uses ordinary stores.
+        template <class Source>
+        KITTENS_DEVICE void push(const Source& source, KITTENS_CALLER) {
+            if constexpr (detail::place_in_tensor<Source>) {
+                load_box(source, where);
+            } else if constexpr (std::is_invocable_v<Source, tile&>) {
+                wait_until_free(where);
+                source(next_tile());
+                publish(scope_, where);
+                if_elected([&] { landed().arrive_gathered(where); });
+            } else if (source.is_one_box()) {
+                load_box(source.one_box(), where);
+            } else {
+                static_assert(blocks == 1, "kittens: pages cannot be multicast");
+                wait_until_free(where);
+                if (source.is_gathered()) {
+                    source.gather(scope_, next_tile());
+                    landed().arrive_gathered(scope_, where);
+                } else {
+                    source.load_boxes(scope_, next_tile(), landed());
+                    if_elected([&] { expect(tile::bytes, where); });
+                }
+            }
+            advance();
+            loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
+        }
+
+        /// As a `converting_ring`'s; here nothing is ever held back.
+        KITTENS_DEVICE void flush() const {}
+
+    private:
+        friend paged_ring;
+        KITTENS_DEVICE loader(plain& to, Scope scope, detail::site opened)
+            : ring_(to), scope_(scope), opened_(opened) {}
+
+        KITTENS_DEVICE int index() const { return Stages == 1 ? 0 : static_cast<int>(next_ / 2); }
+        KITTENS_DEVICE void advance() { next_ = index() == Stages - 1 ? ~next_ & 1 : next_ + 2; }
+        KITTENS_DEVICE bool leads() const { return detail::warp_in(scope_) == 0; }
+        KITTENS_DEVICE tile& next_tile() const { return detail::slot_at<0>(ring_.storage_, index()); }
+        KITTENS_DEVICE detail::mbarrier landed() const { return ring_.full(index()); }
+        KITTENS_DEVICE void wait_until_free(detail::site where) const { ring_.empty(index()).wait(~next_ & 1, where); }
+
+        template <class Action>
+        KITTENS_DEVICE void if_elected(Action&& action) const {
+            elect(scope_, [&](const issuer& /*me*/) { action(); });
+            detail::ptx::sync_warp();  // or the compiler takes the caller's loop for divergent
+        }
+
+        /// The barrier counts as many arrivals as a gather makes.
+        KITTENS_DEVICE void expect(int bytes, detail::site where) const {
+            landed().expect(bytes, where);
+            detail::ptx::mbarrier_arrive(landed().address, detail::check::gatherer_weight - 1);
+        }
+
+        template <class Place>
+        KITTENS_DEVICE void load_box(const Place& from, detail::site where) const {
+            if (!leads()) return;
+            wait_until_free(where);
+            if_elected([&] {
+                expect(from.bytes, where);
+                if constexpr (blocks == 1) {
+                    detail::load_boxes(next_tile(), from, landed());
+                } else if (loading_rank_ == detail::ptx::cluster_rank()) {
+                    detail::multicast_boxes(next_tile(), from, landed(), (1 << blocks) - 1);
+                }
+            });
+        }
+
+        plain& ring_;
+        Scope scope_;
+        detail::site opened_;
+        unsigned next_ = 0;  // twice the stage, and the parity; a producer with several rings is short of registers
+        int loading_rank_ = 0;
+    };
+
+    /// To set what no load will overwrite, before the first push.
+    KITTENS_DEVICE tile& stage_tile(int index) { return detail::slot_at<0>(ring_.storage_, index); }
+
+    /// Each end is opened once. Without `has_pages`, which says that a source may be paged, a reader saves a fence.
+    template <detail::tile_scope Scope>
+    KITTENS_DEVICE loader<Scope> open_loader(Scope producer, KITTENS_CALLER) {
+        return {ring_, producer, where};
+    }
+    template <detail::tile_scope Scope>
+    KITTENS_DEVICE reader open_reader(Scope consumer, bool has_pages = true) {
+        return {ring_, consumer, has_pages};
+    }
+
+private:
+    plain ring_;
+};
+
+/// A `paged_ring` whose tiles arrive as FP8 of type From, and which the loading warpgroup widens or, if Tile is FP8
+/// too, transposes with `transpose_interleaved`. Depth of them are on their way at once, so a tile reaches the readers
+/// only Depth pushes later.
+template <int Stages, class Readers, class Tile, int Depth, class From>
+class converting_ring {
+    using arrivals = paged_ring<Depth, warps<4>, From>;
+    using results = paged_ring<Stages, Readers, Tile>;
+
+public:
+    using tile = From;
+
+    KITTENS_DEVICE converting_ring(const char* name = "")  // NOLINT(google-explicit-constructor)
+        : arrivals_("fp8"), results_(name) {}
+
+    class loader {
+    public:
+        template <class Source>
+        KITTENS_DEVICE void push(const Source& source, KITTENS_CALLER) {
+            if (held_ == Depth) convert_oldest(where);
+            arriving_.push(source, where);
+            ++held_;
+        }
+
+        /// Hands on the tiles that are held back. Call it after the last push.
+        KITTENS_DEVICE void flush(KITTENS_CALLER) {
+            KITTENS_ROLLED
+            while (held_ > 0) convert_oldest(where);
+        }
+
+    private:
+        friend converting_ring;
+        KITTENS_DEVICE loader(converting_ring& both, warpgroup scope, detail::site where)
+            : scope_(scope),
+              arriving_(both.arrivals_.open_loader(scope, where)),
+              arrived_(both.arrivals_.open_reader(scope, false)),
+              converted_(both.results_.open_loader(scope, where)) {}
+
+        KITTENS_DEVICE void convert_oldest(detail::site where) {
+            const auto stage = arrived_.pop(where);
+            const auto fill = [&](Tile& to) {
+                if constexpr (sizeof(typename Tile::value_type) == 1) {
+                    transpose_interleaved(scope_, to, slot(stage), where);
+                } else {
+                    convert(scope_, to, slot(stage), where);
+                }
+            };
+            converted_.push(fill, where);
+            stage.release_after_mma(where);  // the push has had a fence
+            --held_;
+        }
+
+        warpgroup scope_;
+        typename arrivals::template loader<warpgroup> arriving_;
+        typename arrivals::reader arrived_;
+        typename results::template loader<warpgroup> converted_;
+        int held_ = 0;
+    };
+
+    KITTENS_DEVICE loader open_loader(warpgroup producer, KITTENS_CALLER) { return {*this, producer, where}; }
+    template <detail::tile_scope Scope>
+    KITTENS_DEVICE auto open_reader(Scope consumer, bool /*has_pages*/ = true) {
+        return results_.open_reader(consumer, false);
+    }
+
+private:
+    arrivals arrivals_;
+    results results_;
+};
+
+}  // namespace kittens
