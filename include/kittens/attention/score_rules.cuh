@@ -59,7 +59,7 @@ struct score_rules {
     }
 
     /// The queries whose window holds the key, in a sequence of these lengths. Both ends lie from 0 to `queries`.
-    KITTENS_DEVICE column_range seen_by(int key, int queries, int keys) const {
+    KITTENS_HOST_DEVICE column_range seen_by(int key, int queries, int keys) const {
         const int own_query = key + queries - keys;
         return {clamp(own_query - window.right, 0, queries), clamp(own_query + window.left + 1, 0, queries)};
     }
