@@ -145,6 +145,8 @@ def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor 
         workspace = torch.empty(size.value, dtype=torch.uint8, device="cuda" if on_gpu else "cpu")
         arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), size.value
     check(getattr(library, function)(ctypes.byref(arguments)))
+    if not on_gpu:  # work on CPU tensors has ended on return, so no later launch may be taken to overlap it
+        check(library.kittens_synchronize(None))
 
 
 def _multiply(

@@ -143,8 +143,15 @@ inline tensor packed_tensor(void* data, dtype type, const shape& extents) {
     return result;
 }
 
-inline double dot(const float* a, const float* b, int64_t count) {
-    return std::transform_reduce(a, a + count, b, 0.0, std::plus<>(), [](double x, double y) { return x * y; });
+/// The simulator's hooks would make it several times slower, here and in any function that it called.
+__attribute__((no_sanitize("thread"))) inline double dot(const float* a, const float* b, int64_t count) {
+    double sums[4] = {};
+    int64_t index = 0;
+    for (; index + 4 <= count; index += 4) {
+        for (int part = 0; part < 4; ++part) sums[part] += static_cast<double>(a[index + part]) * b[index + part];
+    }
+    for (; index < count; ++index) sums[0] += static_cast<double>(a[index]) * b[index];
+    return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
 }  // namespace kittens::test

@@ -40,7 +40,7 @@ template <class T>
 struct find_nan {
     const T* data;
     int64_t first, cols;
-    int64_t* bad_row;  // any of them will do
+    volatile int64_t* bad_row;  // any of them will do
 
     KITTENS_DEVICE void operator()(int64_t index) const {
         if (std::isnan(static_cast<float>(data[first + index]))) *bad_row = (first + index) / cols;
