@@ -32,7 +32,10 @@ function(kittens_add_sources target back_end batch)
         endif()
         target_sources(${target} PRIVATE ${file})
     endforeach()
-    if(back_end STREQUAL "sim") # higher levels cost more in compiling than they save in running
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL "OBJECT_LIBRARY") # host code, which GPU programs share
+        set_target_properties(${target} PROPERTIES KITTENS_PLAIN_CXX ON)
+    elseif(back_end STREQUAL "sim") # higher levels cost more in compiling than they save in running
         target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
     endif()
 endfunction()

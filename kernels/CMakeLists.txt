@@ -28,13 +28,14 @@ foreach(back_end gpu sim)
     kittens_add_sources(kittens_${back_end} ${back_end} ON ${c_sources})
     kittens_configure_target(kittens_${back_end})
     target_link_libraries(kittens_${back_end} PRIVATE ${CMAKE_DL_LIBS})
-    # Keeps the static CUDA runtime apart from the caller's own.
-    target_link_options(kittens_${back_end} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+    target_link_options(kittens_${back_end} PRIVATE LINKER:--no-undefined)
     # For NVRTC, as the toolkit need not be on the loader's path.
     set_target_properties(kittens_${back_end} PROPERTIES
         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
 endforeach()
 
+# Keeps the static CUDA runtime apart from the caller's own. The simulator, in contrast, is one for both.
+target_link_options(kittens_gpu PRIVATE LINKER:--exclude-libs,ALL)
 # The caller's copies of the headers' inline functions use the caller's runtime, which does not know these kernels.
 target_link_options(kittens_gpu PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(kittens_gpu PROPERTIES OUTPUT_NAME kittens EXPORT_NAME kernels)

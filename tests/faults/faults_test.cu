@@ -125,7 +125,7 @@ const planted_bug bugs[] = {
      "exit with traffic in flight*starts a WGMMA at memory_bugs.cuh:", nullptr},
 
     {"IndexPastSharedMemory", start<indexed_copy, index_bug::past_shared_memory>,
-     "shared-memory access out of range*memory_bugs.cuh:*4 bytes from byte", nullptr},
+     "shared-memory access out of range*4 bytes from byte", nullptr},
     {"MisalignedWord", start<indexed_copy, index_bug::misaligned_word>,
      "misaligned shared-memory access*starts at byte 2; it needs a multiple of 4", nullptr},
     named_by_both("SubtileOutsideTile", start<indexed_copy, index_bug::past_last_subtile>,

@@ -96,7 +96,8 @@ struct indexed_copy : ring_arguments {
             tma::load(me, s.values, rows.at({first, off_by(index_bug::misaligned_corner, 3)}), s.landed);
         });
         s.landed.wait(0);
-        out[all.thread()] = s.values.get(all.thread() + off_by(index_bug::past_shared_memory, 1000));
+        const uint32_t mine = detail::ptx::shared_address(&s.values) + 4 * all.thread();
+        out[all.thread()] = detail::ptx::load_shared<float>(mine + off_by(index_bug::past_shared_memory, 4000));
         copy_rest(all, 1);
     }
 };

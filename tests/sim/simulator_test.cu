@@ -57,7 +57,10 @@ TEST_F(Simulator, ASeedFixesTheOrderOfWarpsAndAnotherChangesIt) {
     EXPECT_EQ(orders.size(), 10);
 }
 
-/// Looks at a load's destination behind the simulator's back, before and after the wait.
+/// Reads behind the simulator's back.
+[[gnu::no_sanitize_thread]] float peek(const void* place) { return *static_cast<const float*>(place); }
+
+/// Looks at a load's destination before and after the wait.
 struct peek_at_load {
     using team = warps<1>;
     struct shared {
@@ -71,9 +74,9 @@ struct peek_at_load {
         elect(this_warp(), [&](const issuer& me) {
             s.landed.expect_bytes(me, 16);
             tma::load(me, s.values, in, s.landed);
-            memcpy(&seen[0], static_cast<const void*>(&s.values), sizeof(float));
+            seen[0] = peek(&s.values);
             s.landed.wait(0);
-            memcpy(&seen[1], static_cast<const void*>(&s.values), sizeof(float));
+            seen[1] = peek(&s.values);
         });
     }
 };
@@ -104,7 +107,7 @@ struct peek_at_store {
             tma::store(me, out, s.values);
             tma::wait_for_reads(me);
             s.values.set(0, 9);
-            seen[0] = *out;
+            seen[0] = peek(out);
             tma::wait_for_writes(me);
             seen[1] = *out;
         });

@@ -13,14 +13,14 @@ namespace kittens::detail::check {
 /// This thread's next instructions belong to the operation called at `where`.
 KITTENS_DEVICE void at([[maybe_unused]] site where) {
 #ifdef KITTENS_SIMULATED
-    sim::running->where = where;
+    sim::set_site(where);
 #endif
 }
 
 /// Called by every thread of a warpgroup as it takes up its role.
 KITTENS_DEVICE void enter_role([[maybe_unused]] role kind, int /*index*/) {
 #ifdef KITTENS_SIMULATED
-    sim::running->warp->role = kind;
+    sim::set_role(kind);
 #endif
 #ifdef KITTENS_CHECKED
     note_roles();
@@ -39,17 +39,47 @@ KITTENS_DEVICE void before_named_barrier([[maybe_unused]] int id, [[maybe_unused
 /// Made as a product starts, for its wait.
 struct product_mark {
 #ifdef KITTENS_SIMULATED
-    uint32_t started = sim::running->product_groups;
+    uint32_t started = sim::product_groups();
 #endif
 };
 
 KITTENS_DEVICE void before_product_wait([[maybe_unused]] product_mark mark, [[maybe_unused]] int newer, site where) {
     at(where);
 #ifdef KITTENS_SIMULATED
-    const auto since = static_cast<int>(sim::running->product_groups - mark.started);
-    if (since >= newer) return;
-    sim::fail(*sim::running, "wait that leaves its product running",
-              phrase().add("wait<%d> needs that many newer products, but %d started after this one", newer, since));
+    sim::check_product_wait(mark.started, newer);
+#endif
+}
+
+/// Gives back the place in global memory that the caller is about to read, or to write. The simulator so sees the
+/// library's own plain accesses, even where the compiler calls no hooks.
+template <class T>
+KITTENS_DEVICE const T& to_read(const T& place) {
+#if defined(KITTENS_SIMULATED) && !defined(KITTENS_SIM_HOOKS)
+    sim::before_plain_access(&place, sizeof(T), false);
+#endif
+    return place;
+}
+template <class T>
+KITTENS_DEVICE T& to_write(T& place) {
+#if defined(KITTENS_SIMULATED) && !defined(KITTENS_SIM_HOOKS)
+    sim::before_plain_access(&place, sizeof(T), true);
+#endif
+    return place;
+}
+
+/// Comes before TMA moves boxes of this shape through the tensor map.
+KITTENS_DEVICE void before_boxes([[maybe_unused]] const CUtensorMap* map, [[maybe_unused]] int rows,
+                                 [[maybe_unused]] int row_bytes, [[maybe_unused]] int swizzle_bytes, site where) {
+    at(where);
+#ifdef KITTENS_SIMULATED
+    sim::check_box(map, rows, row_bytes, swizzle_bytes);
+#endif
+}
+
+/// This thread's next polls of a word wait for it to reach `count`; 0 ends that.
+KITTENS_DEVICE void awaits_count([[maybe_unused]] int count) {
+#ifdef KITTENS_SIMULATED
+    sim::set_awaited_count(count);
 #endif
 }
 
@@ -58,10 +88,17 @@ KITTENS_DEVICE void before_product_wait([[maybe_unused]] product_mark mark, [[ma
 KITTENS_DEVICE void after_init([[maybe_unused]] uint32_t address, [[maybe_unused]] int arrivals,
                                [[maybe_unused]] barrier_label label) {
 #ifdef KITTENS_SIMULATED
-    sim::mbarrier_at(address).label = label;
+    sim::label_mbarrier(address, label);
 #endif
 #ifdef KITTENS_CHECKED
     account::open(address, arrivals, label);
+#endif
+}
+
+/// Comes before a warp releases the ring's stage that was filled on this mbarrier.
+KITTENS_DEVICE void before_release([[maybe_unused]] uint32_t address) {
+#ifdef KITTENS_SIMULATED
+    sim::check_stage_is_read(address);
 #endif
 }
 

@@ -73,8 +73,10 @@ status launch(const Kernel& kernel, const launch_options& options = {}) {
     detail::driver::grid_shape shape{options.blocks,     team::threads,
                                      team::cluster_size, sizeof(typename Kernel::shared),
                                      options.stream,     options.dependent};
-#ifdef KITTENS_RECORDS_TRACES
+#ifdef KITTENS_TRACED
     shape.dependent = false;  // kernels that overlapped would write to each other's logs
+#endif
+#ifdef KITTENS_RECORDS_TRACES
     return detail::driver::launch_grid<detail::traced_kernel<Kernel>, detail::traced_body>(
         {kernel, detail::trace::supply::of_thread().take()}, shape);
 #else

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <kittens/host/driver.cuh>
-#include <kittens/sim/grid.cuh>
-#include <kittens/sim/tensor_map.cuh>
+#include <kittens/sim/instructions.cuh>
+#include <kittens/sim/tensor_description.cuh>
 
 #ifdef KITTENS_CHECKED
 #include <kittens/check/audit.cuh>
@@ -37,7 +37,7 @@ constexpr int swizzle_bits(CUtensorMapSwizzle pattern) {
     return pattern == CU_TENSOR_MAP_SWIZZLE_32B ? 1 : 0;
 }
 
-KITTENS_SIM_COLD status encode_tensor_map(const char* name, CUtensorMap& map, const tensor_map_shape& shape) {
+[[gnu::cold]] inline status encode_tensor_map(const char* name, CUtensorMap& map, const tensor_map_shape& shape) {
     sim::tensor_description tensor{};
     tensor.mark = sim::tensor_description::encoded;
     tensor.type = shape.type;
@@ -57,16 +57,27 @@ KITTENS_SIM_COLD status encode_tensor_map(const char* name, CUtensorMap& map, co
     return {};
 }
 
-KITTENS_SIM_COLD status simulate(void (*body)(const void*), const void* kernel, const grid_shape& shape) {
-    sim::launch_state launch;
-    launch.body = body;
-    launch.kernel = kernel;
-    launch.grid = shape.blocks;
-    if (!sim::run_grid(launch, {shape.threads / 32, shape.cluster_size, static_cast<uint32_t>(shape.shared_bytes)})) {
+/// `has_ledger` says that the kernel keeps one, whose plain accesses would pass for races of its own.
+[[gnu::cold]] inline status simulate(void (*body)(const void*), const void* kernel, size_t kernel_bytes,
+                                     const grid_shape& shape, bool has_ledger) {
+    const sim::launch_request request{.body = body,
+                                      .kernel = kernel,
+                                      .kernel_bytes = kernel_bytes,
+                                      .grid = shape.blocks,
+                                      .warps = shape.threads / 32,
+                                      .cluster_size = shape.cluster_size,
+                                      .shared_bytes = static_cast<uint32_t>(shape.shared_bytes),
+                                      .stream = shape.stream,
+                                      .dependent = shape.dependent,
+                                      .seed = kittens::sim::seed(),
+                                      .free_sms = kittens::sim::sm_count() - kittens::sim::busy_sms(),
+                                      .ignores_hooks = has_ledger,
+                                      .ignores_global_memory = !kittens::sim::requirements()};
+    check::report_text report;
+    if (!sim::run_grid(request, report)) {
         return {status_code::cuda_error, "launch: the host has no memory for the simulator's threads"};
     }
-    if (launch.report.empty()) return {};
-    return {status_code::kernel_fault, "%s", launch.report.c_str()};
+    return report.empty() ? status{} : status{status_code::kernel_fault, "%s", report.c_str()};
 }
 
 #ifdef KITTENS_CHECKED
@@ -82,7 +93,7 @@ status launch_grid(const Kernel& kernel, const grid_shape& shape) {
         Body::run(*static_cast<const Kernel*>(object));
         check::leave_block();
     };
-    const status result = simulate(body, &kernel, shape);
+    const status result = simulate(body, &kernel, sizeof(kernel), shape, true);
     const check::report_text text = check::explain(*given.out, given.wait_limit);
     return text.empty() ? result : status{status_code::kernel_fault, "%s", text.c_str()};
 }
@@ -92,7 +103,8 @@ status launch_grid(const Kernel& kernel, const grid_shape& shape) {
 /// Runs `Body::run(kernel)` in every thread of the grid, and returns when all have finished or one has a report.
 template <class Kernel, class Body>
 status launch_grid(const Kernel& kernel, const grid_shape& shape) {
-    return simulate([](const void* object) { Body::run(*static_cast<const Kernel*>(object)); }, &kernel, shape);
+    const auto body = [](const void* object) { Body::run(*static_cast<const Kernel*>(object)); };
+    return simulate(body, &kernel, sizeof(kernel), shape, false);
 }
 
 #endif
@@ -109,7 +121,10 @@ inline status launch_function(const void* /*function*/, void** /*arguments*/, co
     return refuse_cubin();
 }
 
-/// The launch has already returned any report, so there is nothing to wait for or to tell.
-inline status synchronize(cudaStream_t /*stream*/) { return {}; }
+/// The launch has already returned any report. All that changes is that a later launch cannot overlap it.
+inline status synchronize(cudaStream_t stream) {
+    sim::synchronize_stream(stream);
+    return {};
+}
 
 }  // namespace kittens::detail::driver

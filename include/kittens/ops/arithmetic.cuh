@@ -1,7 +1,7 @@
 // Scalar functions for maps and reductions, each one instruction.
 #pragma once
 
-#include <kittens/ptx/ptx.cuh>
+#include <kittens/check/hooks.cuh>
 
 #ifndef __CUDACC_RTC__
 #include <cmath>
@@ -36,11 +36,15 @@ struct minimum {
 
 /// Adds to an int or a float in global or shared memory and returns its old value.
 template <detail::one_of<int, float> T>
-KITTENS_DEVICE T atomic_add(T* target, std::type_identity_t<T> value) {
+KITTENS_DEVICE T atomic_add(T* target, std::type_identity_t<T> value, KITTENS_CALLER) {
+    detail::check::at(where);
     return detail::ptx::atomic_add(target, value);
 }
 
 /// Raises a float in global memory to `value`, if it is less. `value` must be +0 or more.
-KITTENS_DEVICE void atomic_max(float* target, float value) { detail::ptx::atomic_max(target, value); }
+KITTENS_DEVICE void atomic_max(float* target, float value, KITTENS_CALLER) {
+    detail::check::at(where);
+    detail::ptx::atomic_max(target, value);
+}
 
 }  // namespace kittens

@@ -177,8 +177,9 @@ KITTENS_DEVICE void store(typename Tile::scope scope, const detail::peer_view<Vi
 
 /// Global memory to registers, for any strides. Elements outside the view read as zero.
 template <detail::register_tile Tile, class T>
-KITTENS_DEVICE void load(typename Tile::scope scope, Tile& tile, const global_view<T, 2>& from) {
+KITTENS_DEVICE void load(typename Tile::scope scope, Tile& tile, const global_view<T, 2>& from, KITTENS_CALLER) {
     detail::check_same_type<Tile, global_view<T, 2>>();
+    detail::check::at(where);
     detail::for_each_placed_run<Tile>(scope, [&](detail::run_index run, position at) {
         detail::set_run(tile, run, detail::read_packet<Tile::run_length>(from, at));
     });
@@ -186,8 +187,9 @@ KITTENS_DEVICE void load(typename Tile::scope scope, Tile& tile, const global_vi
 
 /// Registers to global memory, for any strides. Elements outside the view are not written.
 template <class T, detail::register_tile Tile>
-KITTENS_DEVICE void store(typename Tile::scope scope, const global_view<T, 2>& to, const Tile& tile) {
+KITTENS_DEVICE void store(typename Tile::scope scope, const global_view<T, 2>& to, const Tile& tile, KITTENS_CALLER) {
     detail::check_same_type<Tile, global_view<T, 2>>();
+    detail::check::at(where);
     detail::for_each_placed_run<Tile>(
         scope, [&](detail::run_index run, position at) { detail::write_packet(to, at, detail::get_run(tile, run)); });
 }
@@ -195,27 +197,34 @@ KITTENS_DEVICE void store(typename Tile::scope scope, const global_view<T, 2>& t
 /// Scatters the first `cols` columns, an even number, of a 16-bit or float tile. `target(row)` is a global pointer that
 /// is aligned for two elements, or null to leave the row out.
 template <detail::register_tile Tile, class Target>
-KITTENS_DEVICE void store_rows(typename Tile::scope scope, const Target& target, const Tile& tile, int cols) {
+KITTENS_DEVICE void store_rows(typename Tile::scope scope, const Target& target, const Tile& tile, int cols,
+                               KITTENS_CALLER) {
     static_assert(Tile::run_length == 2, "kittens: store_rows takes a float, bf16 or fp16 tile");
     detail::for_each_run<col_vector<Tile::rows, typename Tile::scope>>([&](detail::run_index run) {
         typename Tile::value_type* const start = target(detail::my_position(scope, run).row);
         if (start == nullptr) return;
+        detail::check::at(where);
         KITTENS_UNROLL
         for (run.group = 0; run.group < Tile::groups; ++run.group) {
             const int col = detail::my_position(scope, run).col;
-            if (col < cols) *reinterpret_cast<detail::run_of<Tile>*>(start + col) = detail::get_run(tile, run);
+            if (col < cols)
+                detail::check::to_write(*reinterpret_cast<detail::run_of<Tile>*>(start + col)) =
+                    detail::get_run(tile, run);
         }
     });
 }
 
 /// Reads what a relay's `deliver_sums` wrote. Columns from `cols` on, a multiple of 8, read as zero.
 template <int Cols>
-KITTENS_DEVICE void load_sums(warpgroup scope, reg_tile<float, 64, Cols>& tile, const float* from, int cols = Cols) {
+KITTENS_DEVICE void load_sums(warpgroup scope, reg_tile<float, 64, Cols>& tile, const float* from, int cols = Cols,
+                              KITTENS_CALLER) {
     using group_share = packet<float, 4>;
+    detail::check::at(where);
     KITTENS_UNROLL
     for (int group = 0; group < Cols / 8; ++group) {
         group_share mine{};
-        if (8 * group < cols) mine = reinterpret_cast<const group_share*>(from)[128 * group + scope.thread()];
+        if (8 * group < cols)
+            mine = detail::check::to_read(reinterpret_cast<const group_share*>(from)[128 * group + scope.thread()]);
         memcpy(detail::words_of(tile, {0, group, 0}), &mine, sizeof(mine));
     }
 }
@@ -239,18 +248,22 @@ KITTENS_DEVICE void store(typename Vector::scope scope, shared_vector<T, Size>& 
 }
 
 template <detail::register_vector Vector, class T>
-KITTENS_DEVICE void load(typename Vector::scope scope, Vector& vector, const global_view<T, 1>& from) {
+KITTENS_DEVICE void load(typename Vector::scope scope, Vector& vector, const global_view<T, 1>& from, KITTENS_CALLER) {
+    detail::check::at(where);
     const auto read = [&](position at) {
         const int index = detail::vector_index<Vector>(at);
-        return index < from.extents[0] ? static_cast<float>(from.data[from.offset({index})]) : 0.0f;
+        return index < from.extents[0] ? static_cast<float>(detail::check::to_read(from.data[from.offset({index})]))
+                                       : 0.0f;
     };
     map(vector, read, coordinates(scope));
 }
 
 template <class T, detail::register_vector Vector>
-KITTENS_DEVICE void store(typename Vector::scope scope, const global_view<T, 1>& to, const Vector& vector) {
+KITTENS_DEVICE void store(typename Vector::scope scope, const global_view<T, 1>& to, const Vector& vector,
+                          KITTENS_CALLER) {
+    detail::check::at(where);
     detail::write_vector(scope, vector, [&](int index, float value) {
-        if (index < to.extents[0]) to.data[to.offset({index})] = T(value);
+        if (index < to.extents[0]) detail::check::to_write(to.data[to.offset({index})]) = T(value);
     });
 }
 

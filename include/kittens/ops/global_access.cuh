@@ -30,11 +30,12 @@ KITTENS_DEVICE auto read_packet(const global_view<T, 2>& view, position at) {
     using result = packet<std::remove_const_t<T>, Count>;
     T* const first = view.data + view.offset({at.row, at.col});
     const int inside = count_inside<Count>(view, at);
-    if (inside == Count && is_packet<result>(view, first)) return result(*reinterpret_cast<const result*>(first));
+    if (inside == Count && is_packet<result>(view, first))
+        return result(check::to_read(*reinterpret_cast<const result*>(first)));
     result values{};
     KITTENS_UNROLL
     for (int index = 0; index < Count; ++index) {
-        if (index < inside) values.values[index] = first[index * view.strides[1]];
+        if (index < inside) values.values[index] = check::to_read(first[index * view.strides[1]]);
     }
     return values;
 }
@@ -44,12 +45,12 @@ KITTENS_DEVICE void write_packet(const global_view<T, 2>& view, position at, con
     T* const first = view.data + view.offset({at.row, at.col});
     const int inside = count_inside<Count>(view, at);
     if (inside == Count && is_packet<packet<T, Count>>(view, first)) {
-        *reinterpret_cast<packet<T, Count>*>(first) = values;
+        check::to_write(*reinterpret_cast<packet<T, Count>*>(first)) = values;
         return;
     }
     KITTENS_UNROLL
     for (int index = 0; index < Count; ++index) {
-        if (index < inside) first[index * view.strides[1]] = values.values[index];
+        if (index < inside) check::to_write(first[index * view.strides[1]]) = values.values[index];
     }
 }
 

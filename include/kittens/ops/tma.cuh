@@ -15,7 +15,9 @@ KITTENS_DEVICE void for_each_box(uint32_t start, Place place, Move&& move) {
                   "kittens: this tensor map was made for another tile type; declare it as tensor_map<the type of "
                   "the tile or slot that it fills>");
     using box = box_of<Tile>;
-    check::at(place.where);
+    constexpr int row_bytes = box::cols * sizeof(typename Tile::value_type);
+    check::before_boxes(place.map, place.bytes / box::count / row_bytes, row_bytes, static_cast<int>(box::pattern),
+                        place.where);
     const auto move_next = [&](int index) {
         move(start + index * (Tile::bytes / box::count), place.innermost_first);
         place.innermost_first[0] += box::cols;

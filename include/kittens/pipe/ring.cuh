@@ -47,7 +47,9 @@ public:
         /// The same without a fence, if all that was read from the slots that TMA fills has gone into finished
         /// products.
         KITTENS_DEVICE void release_after_mma(KITTENS_CALLER) const {
+            detail::check::at(where);
             detail::ptx::sync_warp();
+            detail::check::before_release(ring_->full(index_).address);
             if constexpr (detail::for_racecheck) ring_->empty(index_).arrive(where);
             if constexpr (blocks == 1) {
                 if (detail::ptx::elect()) ring_->empty(index_).arrive(where);
@@ -141,6 +143,7 @@ private:
 
         /// Waits for every release, so that the block outlives its loads and its peers' arrivals.
         KITTENS_DEVICE ~filler() {
+            KITTENS_ROLLED
             for (int left = Stages; left > 0; --left, next_.advance()) wait_until_free(opened_);
         }
 
@@ -170,13 +173,15 @@ private:
         /// The steps of a `push`. A writer's stage is full once loads of `bytes` have landed, and a gatherer's after
         /// `commit`. A gatherer may also fill a TMA slot that the writer leaves alone; readers then `publish` it.
         KITTENS_DEVICE claimed claim([[maybe_unused]] int bytes = 0, KITTENS_CALLER) {
-            const claimed result = ring_.claimed_at(next_.stage, loading_rank_);
+            const claimed result = upcoming();
             wait_until_free(where);
             if constexpr (!Gathers) ring_.full(next_.stage).expect(bytes, where);
             next_.advance();
             loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
             return result;
         }
+        /// What the next `claim` will give. Leave it alone until then.
+        KITTENS_DEVICE claimed upcoming() const { return ring_.claimed_at(next_.stage, loading_rank_); }
         KITTENS_DEVICE void commit(const claimed& filled, KITTENS_CALLER) const
             requires(Gathers&& detail::tile_scope<Scope>) {
             ring_.full_of(filled).arrive_gathered(scope_, where);

@@ -1,7 +1,7 @@
 // The functions of ptx/arithmetic.cuh, on the simulator. Their contracts are documented there.
 #pragma once
 
-#include <kittens/sim/wgmma.cuh>
+#include <kittens/sim/interface.cuh>
 
 namespace kittens::detail::ptx {
 

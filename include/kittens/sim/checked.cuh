@@ -2,12 +2,12 @@
 #pragma once
 
 #include <kittens/check/explain.cuh>
-#include <kittens/sim/scheduler.cuh>
+#include <kittens/sim/interface.cuh>
 
 namespace kittens::detail::sim {
 
 /// This host thread's ledger, with an empty report. As on the GPU, the ledger keeps the pages of earlier launches.
-KITTENS_SIM_COLD check::context fresh_check_context() {
+[[gnu::cold]] inline check::context fresh_check_context() {
     struct memory {
         check::ledger* book = static_cast<check::ledger*>(calloc(1, sizeof(check::ledger)));
         check::report filed{};
@@ -23,23 +23,16 @@ KITTENS_SIM_COLD check::context fresh_check_context() {
 
 namespace kittens::detail::ptx {
 
-inline uint64_t nanoseconds() { return sim::running_launch().nanoseconds; }
-/// Counts its own calls, which keeps events in order and measures nothing.
-inline uint32_t cycles() {
-    static thread_local uint32_t calls = 0;
-    return ++calls;
-}
-inline void store_if(bool wanted, void* word, uint64_t value) {
+using sim::cycles, sim::grid_serial, sim::nanoseconds, sim::nap;
+
+[[gnu::no_sanitize_thread]] inline void store_if(bool wanted, void* word, uint64_t value) {
     if (wanted) memcpy(word, &value, sizeof(value));
 }
-inline void nap() { sim::suspend(*sim::running, sim::waiting_for::time); }
-[[noreturn]] inline void trap() { sim::fail(*sim::running, "trap", check::phrase().add("the kernel stops itself")); }
-
-inline uint64_t grid_serial() { return sim::running_launch().serial; }
+[[noreturn]] inline void trap() { sim::report_trap(); }
 
 template <class T>
 T& module_variable() {
-    static thread_local T value;
+    static thread_local constinit T value{};
     return value;
 }
 

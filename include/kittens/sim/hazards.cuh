@@ -1,212 +1,255 @@
-// Finds shared-memory accesses that conflict with earlier ones which no synchronisation has put behind them.
+// Checks an access against a chunk's history, for those that no synchronisation has put behind it, and enters it there.
 #pragma once
 
-#include <kittens/sim/report.cuh>
+#include <kittens/sim/race_reports.cuh>
 
 namespace kittens::detail::sim {
 
-inline bool is_asynchronous(access_kind kind) { return kind >= access_kind::wgmma_read; }
-inline bool is_write(access_kind kind) { return kind == access_kind::write || kind >= access_kind::tma_write; }
-inline bool uses_async_proxy(access_kind kind) { return is_asynchronous(kind) && kind != access_kind::cp_async_write; }
-
-inline bool is_over(const access& earlier, const vector_clock& clock) {
-    return clock.has_seen(earlier.in_warp) || clock.has_seen(earlier.on_barrier);
-}
-
-/// An access that is not over until someone gives it a moment.
-KITTENS_SIM_CALL access_id begin_access(const thread_state& thread, access_kind kind) {
-    std::vector<access>& accesses = thread.block->cluster->accesses;
-    accesses.push_back({thread.where, thread.warp, kind, {}, {}});
-    return static_cast<access_id>(accesses.size() - 1);
+/// An access that is not over until someone gives it an end.
+KITTENS_SIM_CALL counted<access> begin_access(const thread_state& me, access_kind kind) {
+    return counted<access>({deed_of(me), kind});
 }
 
 /// An access that is over at once. The lanes of a warp share it.
-inline access_id instant_access(const thread_state& thread, access_kind kind) {
-    std::vector<access>& accesses = thread.block->cluster->accesses;
-    access_id& id = thread.warp->recent[(2 * thread.where.line + static_cast<int>(kind)) % 8];
-    const access& recent = accesses[id];
-    const moment now = thread.warp->now();
-    if (recent.in_warp.time != now.time || recent.kind != kind || recent.where.line != thread.where.line ||
-        recent.where.file != thread.where.file) {
-        id = begin_access(thread, kind);
-        accesses[id].in_warp = now;
+[[gnu::always_inline]] inline const counted<access>& instant_access(const thread_state& me, access_kind kind,
+                                                                    const origin& from) {
+    warp_state& warp = *me.warp;
+    uint64_t hash = from.where.line;
+    for (const void* caller : from.callers) hash = 31 * hash + reinterpret_cast<uintptr_t>(caller);
+    counted<access>& recent = warp.recent[hash * 0x9E3779B97F4A7C15 >> 58];
+    if (!recent || recent->time != me.clock.now() || recent->kind != kind || recent->from != from) {
+        recent = begin_access(me, kind);
+        recent->from = from;
+        recent->time = me.clock.now();
     }
-    return id;
+    warp.has_open_accesses |= kind == access_kind::ordinary;
+    return recent;
 }
 
-KITTENS_SIM_COLD const mbarrier_state* barrier_that_ends(const access& done) {
-    const cluster_state& cluster = *done.by->block->cluster;
-    if (done.on_barrier.time == moment::never) return nullptr;
-    return &cluster.mbarriers[done.on_barrier.agent - cluster.warps.size()];
-}
-
-KITTENS_SIM_COLD bool refills_a_ring(const access& load) {
-    const mbarrier_state* const barrier = barrier_that_ends(load);
-    return barrier != nullptr && barrier->label.use == check::barrier_use::ring_full && load.on_barrier.time > 1;
-}
-
-inline constexpr char early_release[] = "the stage is being refilled: its reader released it too early";
-
-KITTENS_SIM_COLD report_text& add_access(const block_state& home, const access& done) {
-    constexpr const char* verbs[] = {"reads",
-                                     "writes",
-                                     "arrives",
-                                     "starts a WGMMA",
-                                     "starts a TMA store",
-                                     "starts a TMA load",
-                                     "starts a cp.async load"};
-    report_text& report = add_deed(home, {done.by, done.where}, verbs[static_cast<int>(done.kind)]);
-    if (const mbarrier_state* barrier = barrier_that_ends(done)) {
-        report.add(", for round %u of %s", done.on_barrier.time - 1, name_of(*barrier).c_str());
-    }
-    return report;
-}
-
-KITTENS_SIM_COLD void explain_early_read(const block_state& block, const access& load, const access& read) {
-    add_access(block, read);
-    report_text& report = add_access(block, load);
-    const warp_state& reader = *read.by;
-    if (refills_a_ring(load)) {
-        report.add("\n  %s", early_release);
-    } else if (reader.last_early_wait.by != nullptr && reader.last_early_wait_agent == load.on_barrier.agent) {
-        report.add("\n  the wait at %s names the wrong phase: it passes on the round before",
-                   name_of(reader.last_early_wait.where).c_str());
-    } else {
-        report.add("\n  the reader has not waited for that load");
-    }
-}
-
-/// `was_written` says whether anything had been written there before `later`.
-[[noreturn]] KITTENS_SIM_COLD void report_conflict(const block_state& block, uint32_t chunk, const access& earlier,
-                                                   const access& later, bool was_written) {
-    const bool read_too_early = is_asynchronous(earlier.kind) && is_write(earlier.kind) && !is_write(later.kind);
-    const bool loaded_too_late = is_asynchronous(later.kind) && is_write(later.kind) && !was_written;
-    report_text& report = block.cluster->launch->report;
-    if (read_too_early || loaded_too_late) {
-        open_report("read before the load has landed", block);
-        explain_early_read(block, read_too_early ? earlier : later, read_too_early ? later : earlier);
-    } else {
-        const bool overwrites =
-            !is_write(earlier.kind) && (is_asynchronous(earlier.kind) || is_asynchronous(later.kind));
-        open_report(overwrites ? "overwritten while still being read" : "shared-memory race", block);
-        add_access(block, earlier);
-        add_access(block, later);
-        const char* why = "no barrier comes between the end of the first and the second";
-        if (earlier.in_warp.time == moment::never) why = "nothing has waited for the first to finish";
-        report.add("\n  %s", overwrites && refills_a_ring(later) ? early_release : why);
-        if (earlier.by != later.by && earlier.by->block == later.by->block && later.by->role == check::role::consumer &&
-            earlier.by->index / 4 == later.by->index / 4) {
-            report.add("\n  they are the consumer's warps %d and %d", earlier.by->index % 4, later.by->index % 4);
+/// A plain store is checked before it happens, so its value is compared later: before the next write, or the next turn.
+KITTENS_SIM_COLD void compare_rewrites(launch_state& launch) {
+    for (pending_rewrite& write : launch.rewrites) {
+        for (uint32_t bytes = write.earlier.bytes & write.later.bytes; bytes != 0; bytes &= bytes - 1) {
+            const int byte = __builtin_ctz(bytes);
+            if (write.chunk[byte] == write.before[byte]) continue;
+            write.later.bytes = 1 << byte;
+            report_different_values({*write.writer, write.owner, write.chunk, write.earlier, write.later});
         }
     }
-    report.add("\n  both touch byte %u of shared memory", 16 * chunk);
-    abandon_launch();
+    launch.rewrites.clear();
+}
+inline void finish_writes(launch_state& launch) {
+    if (!launch.rewrites.empty()) compare_rewrites(launch);
 }
 
-[[noreturn]] KITTENS_SIM_COLD void report_missing_fence(const block_state& block, const access& write,
-                                                        const access& read) {
-    open_report("missing proxy fence", block);
-    add_access(block, write);
-    add_access(block, read).add("\n  TMA and WGMMA see ordinary writes only after publish(scope)");
-    abandon_launch();
+KITTENS_SIM_COLD void land_stores(cluster_state& cluster) {
+    for (size_t index = cluster.transfers.size(); index-- > 0;) {
+        if (cluster.transfers[index].is_store) land_transfer(cluster, index);
+    }
 }
 
-/// Checks one access, a chunk of 16 bytes at a time, and enters it in the block's history.
+/// Applies one access to chunk after chunk of shared memory, which `owner` has, or else of global memory.
 class access_checker {
 public:
-    access_checker(block_state& block, access_id id)
-        : block_(block), accesses_(block.cluster->accesses.data()), id_(id), mine_(accesses_[id]) {}
-
-    void read(uint32_t chunk, uint16_t bytes = 0xFFFF) {
-        chunk_history& history = block_.history[chunk];
-        if ((history.write.bytes & bytes) != 0 && history.write.id != cleared_write_) check_read(chunk);
-        const int row = mine_.by->block == &block_ ? mine_.by->index : block_.warp_count;
-        touch& last = block_.reads[row * block_.chunks + chunk];
-        if ((history.readers >> row & 1) == 0 || is_asynchronous(mine_.kind)) {
-            last = {id_, bytes};
-        } else if (last.id == id_) {
-            last.bytes |= bytes;
-        } else if (!is_asynchronous(accesses_[last.id].kind) || is_over(accesses_[last.id], mine_.by->clock)) {
-            last = {id_, bytes};
-        }
-        history.readers |= uint64_t{1} << row;
+    /// `me` is one of the `lanes`, and what it knows stands for all of them.
+    access_checker(const thread_state& me, const counted<access>& done, uint32_t lanes, effect what,
+                   const block_state* owner)
+        : me_(me), launch_(*me.launch), done_(done), lanes_(lanes), what_(what), owner_(owner) {
+        if (modifies(what)) finish_writes(launch_);
     }
 
-    [[gnu::noinline]] void write(uint32_t chunk, uint16_t bytes = 0xFFFF) {
-        chunk_history& history = block_.history[chunk];
-        for (uint64_t rows = history.readers; rows != 0; rows &= rows - 1) {
-            const touch last = block_.reads[__builtin_ctzll(rows) * block_.chunks + chunk];
-            if ((last.bytes & bytes) != 0) require_over(last.id, chunk);
+    [[gnu::always_inline]] void visit(history& past, const unsigned char* chunk, uint16_t bytes = whole_chunk) const {
+        if (bytes != whole_chunk || past.has_one_owner()) {
+            update(past, chunk, bytes);
+            return;
         }
-        // Threads often write the same value to one place, so two ordinary writes do not count as a conflict.
-        if ((history.write.bytes & bytes) != 0 && history.write.id != id_ &&
-            (is_asynchronous(mine_.kind) || is_asynchronous(accesses_[history.write.id].kind))) {
-            require_over(history.write.id, chunk);
+        // A thread's knowledge only grows, so a check that this access has passed once need not be made again.
+        const uint64_t hash = (past.identity() + 3 * done_.identity() + lanes_) * 0x9E3779B97F4A7C15;
+        transition& known = launch_.transitions[hash >> 54];
+        const touch& through = known.through;
+        if (known.from == past && through.by == done_ && through.lanes == lanes_ && through.what == what_) {
+            past = known.to;
+        } else {
+            update_and_remember(past, chunk, known);
         }
-        history.write = {id_, static_cast<uint16_t>(history.write.id == id_ ? history.write.bytes | bytes : bytes)};
-        if (bytes == 0xFFFF) history.readers = 0;
+    }
+
+    /// Calls `visit(address of a chunk, its bytes)` for a range.
+    template <class Visit>
+    static void for_each_chunk(uintptr_t start, size_t bytes, Visit&& visit) {
+        for (const uintptr_t end = start + bytes; start < end;) {
+            const uintptr_t first = start % chunk_bytes, count = std::min<uintptr_t>(end - start, chunk_bytes - first);
+            visit(start - first, static_cast<uint16_t>(((1u << count) - 1) << first));
+            start += count;
+        }
+    }
+
+    /// Any overlap with a launch that may still be running counts, unless both only read.
+    [[gnu::noinline]] void check_against_launch(const std::vector<touch>& past, const unsigned char* chunk,
+                                                uint16_t bytes, size_t age) const {
+        for (const touch& earlier : past) {
+            if ((earlier.bytes & bytes) == 0 || !(modifies(earlier.what) || modifies(what_))) continue;
+            report_early_access(conflict_with(earlier, chunk, bytes), age);
+        }
     }
 
 private:
-    void require_over(access_id earlier, uint32_t chunk) const {
-        if (is_over(accesses_[earlier], mine_.by->clock)) return;
-        report_conflict(block_, chunk, accesses_[earlier], mine_, block_.history[chunk].write.id != 0);
+    /// How many touches of one effect a chunk keeps, so that what everyone reads stays cheap.
+    uint32_t most_touches() const { return owner_ != nullptr ? 160 : 32; }
+
+    [[gnu::noinline]] void update_and_remember(history& past, const unsigned char* chunk, transition& known) const {
+        known = {past, {}, {}};
+        const size_t rewrites = launch_.rewrites.size();
+        const uintptr_t from = past.identity();
+        update(past, chunk, whole_chunk);
+        // A rewrite's check depends on the values, and `update` may have used this place in the cache.
+        if (launch_.rewrites.size() != rewrites || known.from.identity() != from) return;
+        known.to = past;
+        known.through = {done_, lanes_, whole_chunk, what_};
     }
 
-    [[gnu::noinline]] void check_read(uint32_t chunk) {
-        cleared_write_ = block_.history[chunk].write.id;
-        require_over(cleared_write_, chunk);
-        const access& write = accesses_[cleared_write_];
-        if (!uses_async_proxy(mine_.kind) || uses_async_proxy(write.kind)) return;
-        const vector_clock& clock = mine_.by->clock;
-        if (!clock.has_fenced(write.in_warp) && !clock.has_fenced(write.on_barrier)) {
-            report_missing_fence(block_, write, mine_);
-        }
-    }
-
-    block_state& block_;
-    const access* accesses_;
-    access_id id_;
-    const access& mine_;
-    access_id cleared_write_ = 0;
-};
-
-/// Notes an access that the block must outlive. It replaces an older one of its sort, which ends no later.
-KITTENS_SIM_CALL void add_traffic(block_state& block, access_id id) {
-    const std::vector<access>& accesses = block.cluster->accesses;
-    const access& added = accesses[id];
-    if (block.live_warps == 0) {
-        open_report("exit with traffic in flight", block);
-        add_access(block, added).add("\n  this block has exited before its cluster; sync(this_cluster()) first");
-        abandon_launch();
-    }
-    for (access_id& older : block.traffic) {
-        const access& other = accesses[older];
-        // A cp.async learns its barrier only later.
-        const bool same_end =
-            added.on_barrier.time == moment::never || other.on_barrier.agent == added.on_barrier.agent;
-        if (other.by == added.by && other.kind == added.kind && same_end) {
-            older = id;
+    [[gnu::noinline]] void update(history& past, const unsigned char* chunk, uint16_t bytes) const {
+        const uint16_t rewritten = past && what_ == effect::write ? find_rewritten(*past, chunk, bytes) : 0;
+        if (past) check(*past, chunk, bytes & ~rewritten);
+        if (past && what_ == effect::write && bytes == whole_chunk && rewritten == 0) {
+            past = {};  // which lets chunks with different pasts share their history again
+            visit(past, chunk);
             return;
         }
+        if (rewritten != 0) enter(past.edit(), effect::rewrite, rewritten);
+        if (rewritten != bytes) enter(past.edit(), what_, bytes & ~rewritten);
     }
-    block.traffic.push_back(id);
-}
 
-/// Called as the block's last thread exits.
-KITTENS_SIM_CALL void check_traffic_is_over(const block_state& block) {
-    for (const access_id id : block.traffic) {
-        const access& traffic = block.cluster->accesses[id];
-        bool over = false;
-        for (int index = 0; index < block.warp_count; ++index) over |= is_over(traffic, block.warps[index].clock);
-        if (over) continue;
-        open_report("exit with traffic in flight", block);
-        add_access(block, traffic)
-            .add("\n  %s", traffic.by->block == &block
-                               ? "the block exits without waiting for it"
-                               : "this block may exit before its cluster; sync(this_cluster()) first");
-        abandon_launch();
+    /// Threads often store one value in one place. Gives the bytes that unordered stores have written before.
+    uint16_t find_rewritten(const std::vector<touch>& past, const unsigned char* chunk, uint16_t bytes) const {
+        const auto stores = [](const access& done) {
+            return !done.is_asynchronous() || done.kind == access_kind::tma_store;
+        };
+        if (!stores(*done_)) return 0;
+        uint16_t rewritten = 0;
+        for (const touch& earlier : past) {
+            const uint16_t common = earlier.bytes & bytes & ~rewritten;
+            if (common == 0 || earlier.what < effect::rewrite || !stores(*earlier.by)) continue;
+            if (lanes_unknown(earlier, &times::visible, me_, lanes_) == 0) continue;
+            expect_same_value(earlier, chunk, common);
+            rewritten |= common;
+        }
+        return rewritten;
     }
-}
+
+    [[gnu::noinline]] void expect_same_value(const touch& earlier, const unsigned char* chunk, uint16_t bytes) const {
+        if (earlier.by->is_asynchronous()) {
+            for (cluster_state& cluster : launch_.resident) land_stores(cluster);
+        }
+        launch_.rewrites.push_back({&me_, owner_, chunk, earlier, {done_, lanes_, bytes, what_}, {}});
+        for (uint32_t left = bytes; left != 0; left &= left - 1) {
+            launch_.rewrites.back().before[__builtin_ctz(left)] = chunk[__builtin_ctz(left)];
+        }
+    }
+
+    void check(const std::vector<touch>& past, const unsigned char* chunk, uint16_t bytes) const {
+        for (const touch& earlier : past) {
+            if (!modifies(earlier.what) && !modifies(what_)) break;
+            if ((earlier.bytes & bytes) == 0 || !conflicts_with(earlier.what)) continue;
+            if (!is_behind(earlier)) report_unless_rewritten(past, earlier, chunk, bytes);
+            if (earlier.by->kind == access_kind::tma_load && owner_ != nullptr) note_stage_read(*earlier.by);
+        }
+    }
+
+    bool conflicts_with(effect earlier) const {
+        if (is_atomic(earlier) && is_atomic(what_)) return false;
+        return modifies(what_) || (modifies(earlier) && earlier != effect::rewrite);
+    }
+
+    /// TMA overwrites shared memory where it lies, so no cache can hide an earlier write from it.
+    milestone order_needed(const touch& earlier) const {
+        const bool refills = owner_ != nullptr && done_->kind == access_kind::tma_load;
+        return modifies(earlier.what) && !refills ? &times::visible : &times::ended;
+    }
+
+    uint32_t lanes_unordered(const touch& earlier) const {
+        const uint32_t lanes = lanes_unknown(earlier, order_needed(earlier), me_, lanes_);
+        if (!done_->uses_async_proxy() || earlier.by->uses_async_proxy() || !modifies(earlier.what)) return lanes;
+        const milestone fenced = fenced_in(owner_ != nullptr ? memory_space::shared : memory_space::global);
+        return lanes | lanes_unknown(earlier, fenced, me_, lanes_);
+    }
+
+    /// A thread often reads many elements that one copy has written.
+    bool is_behind(const touch& earlier) const {
+        const bool is_plain_read = what_ == effect::read && done_->kind == access_kind::ordinary;
+        if (is_plain_read && earlier.by == me_.last_seen_copy) return true;
+        if (lanes_unordered(earlier) != 0) return false;
+        if (is_plain_read && earlier.by->is_asynchronous()) me_.last_seen_copy = earlier.by;
+        return true;
+    }
+
+    /// A reader needs only one of several stores of the same value to be behind it.
+    [[gnu::cold, gnu::noinline]] void report_unless_rewritten(const std::vector<touch>& past, const touch& earlier,
+                                                              const unsigned char* chunk, uint16_t bytes) const {
+        bool was_written = false;
+        for (const touch& other : past) {
+            was_written |= modifies(other.what);
+            const bool stands_in = other.what == effect::rewrite && earlier.what == effect::write && !modifies(what_);
+            if (stands_in && lanes_unordered(other) != other.lanes) bytes &= ~other.bytes;
+        }
+        if ((earlier.bytes & bytes) == 0) return;
+        const conflict found = conflict_with(earlier, chunk, bytes);
+        if (lanes_unknown(earlier, order_needed(earlier), me_, lanes_) == 0) report_missing_fence(found);
+        report_race(found, was_written);
+    }
+
+    conflict conflict_with(const touch& earlier, const unsigned char* chunk, uint16_t bytes) const {
+        launch_.reported = {done_, lanes_, bytes, what_};
+        return {me_, owner_, chunk, earlier, launch_.reported};
+    }
+
+    void note_stage_read(const access& load) const {
+        if (load.barrier.use != check::barrier_use::ring_full || done_->is_asynchronous() || modifies(what_)) return;
+        std::vector<stage_read>& reads = me_.warp->stage_reads;
+        const auto is_same = [&](const stage_read& other) { return other.filled_on == load.on_barrier.of; };
+        const auto older = std::find_if(reads.begin(), reads.end(), is_same);
+        if (older != reads.end() && older->read == done_ && older->products_before == me_.products_issued) return;
+        (older != reads.end() ? *older : reads.emplace_back()) = {load.on_barrier.of, done_, me_.products_issued};
+    }
+
+    /// Adds the touch, and drops those that it makes needless: whatever conflicts with them would conflict with it.
+    [[gnu::noinline]] void add_touch(std::vector<touch>& past, effect what, uint16_t bytes) const {
+        const milestone stage = modifies(what) ? &times::visible : &times::ended;
+        for (touch& older : past) {
+            if (what == effect::write) {
+                if (older.by == done_ && older.what == what && older.lanes == lanes_) bytes |= older.bytes;
+                older.bytes &= ~bytes;
+            } else if (older.what == what && older.by != done_ && (older.bytes & ~bytes) == 0) {
+                older.lanes = lanes_unknown_in_warp(older, stage, me_, lanes_);
+            }
+        }
+        std::erase_if(past, [](const touch& older) { return older.bytes == 0 || older.lanes == 0; });
+        const auto is_alike = [&](const touch& older) { return older.what == what; };
+        if (past.size() >= most_touches() && std::count_if(past.begin(), past.end(), is_alike) >= most_touches()) {
+            past.erase(std::find_if(past.begin(), past.end(), is_alike));
+        }
+        if (past.capacity() == 0) past.reserve(4);
+        const auto is_change = [](const touch& older) { return modifies(older.what); };
+        const auto place = modifies(what) ? std::partition_point(past.begin(), past.end(), is_change) : past.end();
+        past.insert(place, {done_, lanes_, bytes, what});
+    }
+
+    /// The lanes of a warp mostly follow each other, and then share a touch.
+    [[gnu::always_inline]] void enter(std::vector<touch>& past, effect what, uint16_t bytes) const {
+        for (auto older = past.rbegin(); older != past.rend() && what != effect::write; ++older) {
+            if (older->by != done_ || older->what != what || older->bytes != bytes) continue;
+            older->lanes |= lanes_;
+            return;
+        }
+        add_touch(past, what, bytes);
+    }
+
+    const thread_state& me_;
+    launch_state& launch_;
+    const counted<access>& done_;
+    uint32_t lanes_;
+    effect what_;
+    const block_state* owner_;
+};
 
 }  // namespace kittens::detail::sim

@@ -5,6 +5,12 @@
 
 namespace kittens::detail::sim {
 
+/// The element type of a matrix operand.
+struct number_format {
+    const float* values;  // indexed by the element's bits
+    int bytes;
+};
+
 template <class T>
 [[gnu::noinline]] number_format format_of() {
     using bits = std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>;
@@ -15,6 +21,13 @@ template <class T>
         return number_format{values, sizeof(T)};
     }();
     return format;
+}
+
+inline number_format format_of(number_type type) {
+    if (type == number_type::bf16 || type == number_type::fp16) {
+        return type == number_type::bf16 ? format_of<bf16>() : format_of<fp16>();
+    }
+    return type == number_type::e4m3 ? format_of<e4m3>() : format_of<e5m2>();
 }
 
 /// Every matrix instruction is 32 bytes deep.
@@ -40,28 +53,33 @@ inline float& accumulator_element(matrix_column* columns, int lane, int index) {
     return columns[index / 4 * 8 + lane % 4 * 2 + index % 2].rows[lane / 4 + index / 2 % 2 * 8];
 }
 
-/// sum += a * b, for one column b of `depth` values.
-KITTENS_SIM_CALL void multiply_add(matrix_column& sum, const matrix_column* a, const float* b, int depth) {
-    using four [[gnu::vector_size(16), gnu::may_alias]] = float;
-    auto* const total = reinterpret_cast<four*>(sum.rows);
-    four first = total[0], second = total[1], third = total[2], fourth = total[3];
-    for (int k = 0; k < depth; ++k) {
-        const auto* const column = reinterpret_cast<const four*>(a[k].rows);
-        const four factor = {b[k], b[k], b[k], b[k]};
-        first += column[0] * factor;
-        second += column[1] * factor;
-        third += column[2] * factor;
-        fourth += column[3] * factor;
+/// sums += a * b, for eight columns b of `depth` values.
+KITTENS_SIM_CALL void multiply_add(matrix_column* sums, const matrix_column* a, const float (&b)[8][32], int depth) {
+#ifdef __AVX__
+    constexpr int width = 8;
+#else
+    constexpr int width = 4;
+#endif
+    using lanes [[gnu::vector_size(4 * width), gnu::may_alias, gnu::aligned(16)]] = float;
+    // Eight sums at a time keep the processor's adders busy.
+    for (int row = 0; row < 16; row += width) {
+        lanes totals[8];
+#pragma GCC unroll 8
+        for (int col = 0; col < 8; ++col) totals[col] = *reinterpret_cast<const lanes*>(sums[col].rows + row);
+        for (int k = 0; k < depth; ++k) {
+            const lanes column = *reinterpret_cast<const lanes*>(a[k].rows + row);
+#pragma GCC unroll 8
+            for (int col = 0; col < 8; ++col) totals[col] += column * b[col][k];
+        }
+#pragma GCC unroll 8
+        for (int col = 0; col < 8; ++col) *reinterpret_cast<lanes*>(sums[col].rows + row) = totals[col];
     }
-    total[0] = first;
-    total[1] = second;
-    total[2] = third;
-    total[3] = fourth;
 }
 
 /// A lane's `source` is its words of a, `value` and `selector` its words of b, and `target` its accumulator.
 inline bool execute_mma_sync(warp_state& warp) {
-    const number_format* const formats = warp.lanes[0]->operands.formats;
+    const number_type* const types = warp.lanes[0]->operands.types;
+    const number_format formats[] = {format_of(types[0]), format_of(types[1])};
     const int depth = depth_of(formats[0]), per_word = depth / 8;
     matrix_column a[32], sums[8];
     float b[8][32];
@@ -74,14 +92,22 @@ inline bool execute_mma_sync(warp_state& warp) {
         }
         for (int i = 0; i < 4; ++i) accumulator_element(sums, lane, i) = static_cast<float*>(mine.target)[i];
     }
-    for (int col = 0; col < 8; ++col) multiply_add(sums[col], a, b[col], depth);
+    multiply_add(sums, a, b, depth);
     for (int lane = 0; lane < 32; ++lane) {
         auto* const registers = static_cast<float*>(warp.lanes[lane]->operands.target);
         for (int i = 0; i < 4; ++i) registers[i] = accumulator_element(sums, lane, i);
     }
+    warp.stage_reads.clear();
     return true;
 }
 
-inline constexpr collective mma_sync{"mma.sync", true, execute_mma_sync};
+inline constexpr collective mma_sync{"mma.sync", true, lane_order::ended, execute_mma_sync};
+
+KITTENS_SIM_ENTRY void multiply_in_warp(float* d, const uint32_t* a, uint32_t b_low, uint32_t b_high,
+                                        number_type a_type, number_type b_type) {
+    running->operands.types[0] = a_type;
+    running->operands.types[1] = b_type;
+    exchange(mma_sync, b_low, b_high, a, d);
+}
 
 }  // namespace kittens::detail::sim

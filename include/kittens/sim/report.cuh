@@ -1,19 +1,20 @@
 // Ending a launch with a report.
 #pragma once
 
-#include <kittens/sim/machine.cuh>
+#include <kittens/sim/source_lines.cuh>
 
 namespace kittens::detail::sim {
 
-using check::phrase;
 using check::report_text;
+
+inline deed deed_of(const thread_state& thread) { return {thread.warp->who, {thread.where}}; }
 
 KITTENS_SIM_COLD phrase name_of(site where) { return check::site_phrase(where.file, where.line); }
 
 /// Names the warp's block too, unless that is `home`.
-KITTENS_SIM_COLD phrase name_of(const warp_state& warp, const block_state& home) {
-    phrase name = check::actor_phrase(warp.role, warp.index);
-    if (warp.block != &home) name.add(" of %s", check::block_phrase(warp.block->index).c_str());
+KITTENS_SIM_COLD phrase name_of(const actor& who, const block_state& home) {
+    phrase name = check::actor_phrase(who.role, who.warp);
+    if (who.block != home.warps->who.block) name.add(" of %s", check::block_phrase(who.block_index).c_str());
     return name;
 }
 
@@ -21,40 +22,44 @@ KITTENS_SIM_COLD phrase name_of(const mbarrier_state& barrier) { return check::b
 
 /// Starts the report with its first line.
 KITTENS_SIM_COLD report_text& open_report(const char* fault, const block_state& block) {
-    launch_state& launch = *block.cluster->launch;
+    const launch_state& launch = *block.cluster->launch;
     return launch.report.add("kittens: %s in %s, seed %llu", fault, check::block_phrase(block.index).c_str(),
                              static_cast<unsigned long long>(launch.seed));
 }
 
 /// Adds a line such as "consumer 1 reads at file:line".
-KITTENS_SIM_COLD report_text& add_deed(const block_state& home, deed done, const char* verb) {
-    return home.cluster->launch->report.add("\n  %s %s at %s", name_of(*done.by, home).c_str(), verb,
-                                            name_of(done.where).c_str());
+KITTENS_SIM_COLD report_text& add_deed(const block_state& home, const deed& done, const char* verb) {
+    return home.cluster->launch->report.add("\n  %s %s %s", name_of(done.by, home).c_str(), verb,
+                                            place_of(done.from).c_str());
 }
 
-/// Returns to the host, abandoning every fiber where it is.
+/// Returns to the host, abandoning every fiber where it is. So no caller's local variable may own memory.
 [[noreturn]] KITTENS_SIM_COLD void abandon_launch() {
-    running->context.switch_to(running_launch().host);
+    running->context.switch_to(running->launch->host);
     __builtin_unreachable();
 }
 
-/// Reports a fault that the thread commits by itself. `detail` follows "who, where: ".
-[[noreturn]] KITTENS_SIM_COLD void fail(const thread_state& thread, const char* fault, const phrase& detail) {
-    open_report(fault, *thread.block)
-        .add("\n  %s, at %s: %s", name_of(*thread.warp, *thread.block).c_str(), name_of(thread.where).c_str(),
-             detail.c_str());
+/// Reports a fault that a thread of the block commits by itself. `detail` follows "who, where: ".
+[[noreturn]] KITTENS_SIM_COLD void fail(const block_state& block, const deed& done, const char* fault,
+                                        const phrase& detail) {
+    open_report(fault, block)
+        .add("\n  %s, %s: %s", name_of(done.by, block).c_str(), place_of(done.from).c_str(), detail.c_str());
     abandon_launch();
 }
+[[noreturn]] KITTENS_SIM_COLD void fail(const thread_state& thread, const char* fault, const phrase& detail) {
+    fail(*thread.block, deed_of(thread), fault, detail);
+}
 
-[[noreturn]] KITTENS_SIM_COLD void report_unmet(site where, const char* name, int64_t value, const char* rule) {
+KITTENS_SIM_ENTRY void report_unmet(site where, const char* name, int64_t value, const char* rule) {
     running->where = where;
     fail(*running, check::unmet_requirement, check::requirement_phrase(name, value, rule));
 }
 
+KITTENS_SIM_ENTRY void report_trap() { fail(*running, "trap", phrase().add("the kernel stops itself")); }
+
 KITTENS_SIM_COLD phrase byte_account(const mbarrier_state& barrier, const block_state& home) {
-    const deed expect = barrier.last_expect;
-    return check::bytes_phrase(expect.by != nullptr ? name_of(*expect.by, home) : phrase(), name_of(expect.where),
-                               barrier.expected, barrier.issued);
+    const deed& expect = barrier.last_expect;
+    return check::bytes_phrase(name_of(expect.by, home), name_of(expect.from.where), barrier.expected, barrier.issued);
 }
 
 /// A count as reports give it, in which a gatherer is one arrival.

@@ -1,30 +1,25 @@
-// Which thread runs next, and when copies land. A warp keeps its turn until all of its lanes wait or meet.
+// Which thread runs next, and when copies land. A warp keeps its turn until all of its lanes wait or meet, and a
+// cluster for a random while, or until it uses an atomic or must wait for another.
 #pragma once
 
 #include <kittens/sim/deadlock.cuh>
+#include <kittens/sim/hazards.cuh>
 
 namespace kittens::detail::sim {
 
 inline void wake(thread_state& thread) {
     thread.waits = waiting_for::nothing;
-    thread.warp->runnable |= 1u << thread.lane();
+    thread.warp->runnable |= thread.lane_bit();
 }
 
 inline void wake(warp_state& warp) { warp.runnable = warp.alive; }
 
-KITTENS_SIM_CALL void land_transfer(cluster_state& cluster, size_t index) {
-    std::swap(cluster.transfers[index], cluster.transfers.back());
-    cluster.transfers.back().land(cluster, cluster.transfers.back());
-    cluster.transfers.pop_back();
-}
-
 /// Ends every wait that has a time limit, and says whether there was one. Threads that only ever retry are stuck too.
 KITTENS_SIM_COLD bool let_time_pass(cluster_state& cluster) {
     // The steps grow while nothing happens, so a long time limit takes few of them and a short nap little time.
-    launch_state& launch = *cluster.launch;
-    if (launch.idle_steps == 40 * 8) return false;
-    const int steps = launch.idle_steps++;
-    launch.nanoseconds += uint64_t{8 + steps % 8u} << steps / 8;
+    if (cluster.idle_steps == 40 * 8) return false;
+    const int steps = cluster.idle_steps++;
+    cluster.nanoseconds += uint64_t{8 + steps % 8u} << steps / 8;
     bool woke = false;
     for (warp_state& warp : cluster.warps) {
         for (thread_state* lane : warp.lanes) {
@@ -48,16 +43,32 @@ KITTENS_SIM_COLD bool let_time_pass(cluster_state& cluster) {
     return woke;
 }
 
-/// Null once the cluster has finished.
-KITTENS_SIM_CALL warp_state* choose_warp(cluster_state& cluster) {
+/// A thread that has polled this often, with no progress in the whole launch, is taken to spin for ever.
+inline constexpr int most_fruitless_polls = 10'000;
+
+/// Lets the threads that poll memory try again, and says whether any had reason to.
+KITTENS_SIM_CALL bool wake_pollers(launch_state& launch) {
+    size_t woken = 0;
+    for (cluster_state& cluster : launch.resident) {
+        woken += std::erase_if(cluster.pollers, [&](thread_state* poller) {
+            if (poller->polls.progress == launch.progress && poller->polls.tries >= most_fruitless_polls) return false;
+            wake(*poller);
+            return true;
+        });
+    }
+    return woken > 0;
+}
+
+/// Null if the cluster has finished, or if only another can help it on.
+inline warp_state* choose_warp(cluster_state& cluster) {
     launch_state& launch = *cluster.launch;
     const size_t warps = cluster.warps.size();
     bool idle = false;
     while (true) {
         const size_t in_flight = cluster.transfers.size();
-        if (in_flight > 0 && (idle || in_flight > 256 || launch.random.one_in(launch.landing_odds))) {
+        if (in_flight > 0 && (idle || in_flight > 256 || launch.random.one_in(cluster.landing_odds))) {
             land_transfer(cluster, launch.random.below(in_flight));
-        } else if (idle && cluster.live_threads == 0) {
+        } else if (idle && (cluster.live_threads == 0 || !cluster.pollers.empty())) {
             return nullptr;
         } else if (idle && !let_time_pass(cluster)) {
             report_deadlock(cluster);
@@ -74,16 +85,52 @@ KITTENS_SIM_CALL warp_state* choose_warp(cluster_state& cluster) {
     }
 }
 
+inline bool can_admit(const launch_state& launch) {
+    return launch.admitted < launch.clusters && launch.resident.size() < room_for_clusters(launch);
+}
+
+/// Gives the turn to any resident cluster, or to a new one.
+KITTENS_SIM_CALL void switch_cluster(launch_state& launch) {
+    constexpr size_t crowd = 8;  // more only cost memory, so they start only once all of these wait
+    const size_t resident = launch.resident.size();
+    const size_t choice = launch.random.below(resident + (resident < crowd && can_admit(launch) ? 1 : 0));
+    launch.turn = std::next(launch.resident.begin(), static_cast<ptrdiff_t>(choice));
+    if (choice == resident) admit_cluster(launch);
+}
+
+/// Null once the launch has finished.
+KITTENS_SIM_CALL warp_state* choose_warp(launch_state& launch) {
+    if (std::exchange(launch.switches_next, false) || launch.random.one_in(launch.switching_odds))
+        switch_cluster(launch);
+    while (!launch.lacks_memory) {
+        for (size_t left = launch.resident.size(); left > 0; --left) {
+            if (launch.turn == launch.resident.end()) launch.turn = launch.resident.begin();
+            if (warp_state* const warp = choose_warp(*launch.turn)) return warp;
+            launch.turn->live_threads == 0 ? retire_cluster(launch) : std::advance(launch.turn, 1);
+        }
+        if (can_admit(launch)) {
+            admit_cluster(launch);
+        } else if (launch.resident.empty()) {
+            break;
+        } else if (!wake_pollers(launch) &&
+                   std::none_of(launch.resident.begin(), launch.resident.end(), let_time_pass)) {
+            report_deadlock(launch);
+        }
+    }
+    return nullptr;
+}
+
 /// Runs other threads, and returns when the caller's turn comes again.
 KITTENS_SIM_CALL void reschedule(bool end_turn = false) {
     thread_state& me = *running;
-    cluster_state& cluster = *me.block->cluster;
-    const warp_state* const warp = end_turn || me.warp->runnable == 0 ? choose_warp(cluster) : me.warp;
+    launch_state& launch = *me.launch;
+    finish_writes(launch);
+    const warp_state* const warp = end_turn || me.warp->runnable == 0 ? choose_warp(launch) : me.warp;
     if (warp == nullptr) {
-        me.context.switch_to(cluster.launch->host);
+        me.context.switch_to(launch.host);
         return;
     }
-    const int lane = cluster.launch->lanes_descend ? 31 - __builtin_clz(warp->runnable) : __builtin_ctz(warp->runnable);
+    const int lane = launch.lanes_descend ? 31 - __builtin_clz(warp->runnable) : __builtin_ctz(warp->runnable);
     thread_state& next = *warp->lanes[lane];
     if (&next == &me) return;
     running = &next;
@@ -92,15 +139,11 @@ KITTENS_SIM_CALL void reschedule(bool end_turn = false) {
 
 inline void suspend(thread_state& me, waiting_for what) {
     me.waits = what;
-    me.warp->runnable &= ~(1u << me.lane());
+    me.warp->runnable &= ~me.lane_bit();
     reschedule();
 }
 
-/// Lets others run, so that a loop that polls memory ends.
-inline void yield() {
-    running->warp->yielded |= 1u << running->lane();
-    suspend(*running, waiting_for::nothing);
-}
+KITTENS_SIM_ENTRY void nap() { suspend(*running, waiting_for::time); }
 
 /// Executes the collective that all of the warp's remaining lanes have reached.
 KITTENS_SIM_CALL void execute_collective(warp_state& warp) {
@@ -112,7 +155,9 @@ KITTENS_SIM_CALL void execute_collective(warp_state& warp) {
     }
     warp.converged = 0;
     warp.runnable = 0;
-    warp.block->cluster->launch->idle_steps = 0;
+    warp.block->cluster->idle_steps = 0;
+    if (instruction.order == lane_order::visible) meet(warp);
+    if (instruction.order == lane_order::ended && warp.has_open_accesses) end_accesses(warp);
     if (instruction.execute(warp)) wake(warp);
 }
 
@@ -129,14 +174,13 @@ KITTENS_SIM_CALL void converge(const collective& instruction) {
     warp_state& warp = *me.warp;
     if (warp.converged != 0 && warp.converging_on != &instruction) report_divergence(me, instruction);
     warp.converging_on = &instruction;
-    warp.converged |= 1u << me.lane();
+    warp.converged |= me.lane_bit();
     if (warp.converged != warp.alive) {
         suspend(me, waiting_for::lanes);
         return;
     }
     execute_collective(warp);
-    launch_state& launch = *me.block->cluster->launch;
-    reschedule(launch.random.one_in(launch.preemption_odds));
+    reschedule(me.launch->random.one_in(me.block->cluster->preemption_odds));
 }
 
 }  // namespace kittens::detail::sim

@@ -18,6 +18,7 @@ struct settings {
     uint64_t seed = from_environment("KITTENS_SIM_SEED", 1);
     int sm_count = static_cast<int>(from_environment("KITTENS_SIM_SMS", 4));
     bool requirements = from_environment("KITTENS_SIM_REQUIRE", 1) != 0;
+    int busy_sms = static_cast<int>(from_environment("KITTENS_SIM_BUSY_SMS", 0));
 };
 
 inline settings& process_settings() {
@@ -29,7 +30,7 @@ inline settings& process_settings() {
 
 namespace sim {
 
-/// Chooses the order in which warps run and copies land. The default is KITTENS_SIM_SEED, or 1.
+/// Chooses the order in which blocks start, warps run and copies land. The default is KITTENS_SIM_SEED, or 1.
 inline void set_seed(uint64_t seed) { __atomic_store_n(&detail::sim::process_settings().seed, seed, __ATOMIC_RELAXED); }
 inline uint64_t seed() { return __atomic_load_n(&detail::sim::process_settings().seed, __ATOMIC_RELAXED); }
 
@@ -40,12 +41,18 @@ inline void set_sm_count(int count) {
 }
 inline int sm_count() { return __atomic_load_n(&detail::sim::process_settings().sm_count, __ATOMIC_RELAXED); }
 
-/// Sets whether `require` reports; if not, a kernel goes on as a release build does. The default is
-/// KITTENS_SIM_REQUIRE, or true.
+/// Sets whether `require` reports; if not, a kernel goes on as a release build does, and the races in global
+/// memory that bad values may cause go unreported too. The default is KITTENS_SIM_REQUIRE, or true.
 inline void set_requirements(bool tested) {
     __atomic_store_n(&detail::sim::process_settings().requirements, tested, __ATOMIC_RELAXED);
 }
 inline bool requirements() { return __atomic_load_n(&detail::sim::process_settings().requirements, __ATOMIC_RELAXED); }
+
+/// Sets how many of the SMs other kernels hold; one cluster always fits. The default is KITTENS_SIM_BUSY_SMS, or 0.
+inline void set_busy_sms(int count) {
+    __atomic_store_n(&detail::sim::process_settings().busy_sms, count, __ATOMIC_RELAXED);
+}
+inline int busy_sms() { return __atomic_load_n(&detail::sim::process_settings().busy_sms, __ATOMIC_RELAXED); }
 
 }  // namespace sim
 }  // namespace kittens

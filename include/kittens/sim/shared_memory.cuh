@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kittens/sim/hazards.cuh>
+#include <kittens/sim/traffic.cuh>
 
 namespace kittens::detail::sim {
 
@@ -10,27 +11,30 @@ inline constexpr uint32_t window_start = 1024;
 inline constexpr int rank_shift = 24;
 inline constexpr uint32_t window_mask = (1u << rank_shift) - 1;
 
-enum class reach { own_block, cluster };
-
-struct shared_place {
+struct shared_range {
     block_state* block;
-    uint32_t offset;
+    uint32_t offset, bytes;
 
     unsigned char* pointer() const { return block->memory + offset; }
 };
 
+[[noreturn]] KITTENS_SIM_COLD void report_out_of_range(const thread_state& thread, const origin& from, ptrdiff_t offset,
+                                                       size_t bytes) {
+    fail(*thread.block, {thread.warp->who, from}, "shared-memory access out of range",
+         phrase().add("%zu bytes from byte %td; the block has %u", bytes, offset, thread.block->bytes));
+}
+
 [[noreturn]] KITTENS_SIM_COLD void report_bad_address(const thread_state& thread, uint32_t address, uint32_t bytes,
                                                       uint32_t alignment) {
     const int offset = static_cast<int>(address - (thread.block->rank << rank_shift) - window_start);
-    if (address % alignment != 0) {
-        fail(thread, "misaligned shared-memory access",
-             phrase().add("the access starts at byte %d; it needs a multiple of %u", offset, alignment));
-    }
-    fail(thread, "shared-memory access out of range",
-         phrase().add("%u bytes from byte %d; the block has %u", bytes, offset, thread.block->bytes));
+    if (address % alignment == 0) report_out_of_range(thread, {thread.where}, offset, bytes);
+    fail(thread, "misaligned shared-memory access",
+         phrase().add("the access starts at byte %d; it needs a multiple of %u", offset, alignment));
 }
 
-inline uint32_t address_of(const void* pointer) {
+KITTENS_SIM_ENTRY void* shared_base() { return running->block->memory; }
+
+KITTENS_SIM_ENTRY uint32_t address_of(const void* pointer) {
     const block_state& block = *running->block;
     const uintptr_t offset = reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(block.memory);
     // A pointer from elsewhere gives an address that every access refuses.
@@ -38,55 +42,54 @@ inline uint32_t address_of(const void* pointer) {
     return static_cast<uint32_t>(block.rank << rank_shift | address);
 }
 
-KITTENS_SIM_CALL uint32_t address_in_rank(uint32_t address, int rank) {
-    const int size = running_cluster().size;
+KITTENS_SIM_ENTRY uint32_t address_in_rank(uint32_t address, int rank) {
+    const int size = running->launch->cluster_size;
     if (rank < 0 || rank >= size) {
         fail(*running, "no such block", phrase().add("the rank is %d; the cluster has %d blocks", rank, size));
     }
     return static_cast<uint32_t>(rank) << rank_shift | (address & window_mask);
 }
 
-inline shared_place locate(const thread_state& thread, uint32_t address, uint32_t bytes, uint32_t alignment,
+inline shared_range locate(const thread_state& thread, uint32_t address, uint32_t bytes, uint32_t alignment,
                            reach scope = reach::own_block) {
-    cluster_state& cluster = *thread.block->cluster;
     const int rank = static_cast<int>(address >> rank_shift);
     const uint32_t offset = (address & window_mask) - window_start;
-    const bool reachable = scope == reach::cluster ? rank < cluster.size : rank == thread.block->rank;
+    const bool reachable = scope == reach::cluster ? rank < thread.launch->cluster_size : rank == thread.block->rank;
     if (!reachable || (address & (alignment - 1)) != 0 || uint64_t{offset} + bytes > thread.block->bytes) {
         report_bad_address(thread, address, bytes, alignment);
     }
-    return {&cluster.blocks[rank], offset};
+    return {thread.block + (rank - thread.block->rank), offset, bytes};
 }
 
-/// Checks and records an access to a range of bytes.
-KITTENS_SIM_CALL void touch_range(shared_place place, uint32_t bytes, access_id id) {
-    access_checker checker(*place.block, id);
-    const bool writes = is_write(place.block->cluster->accesses[id].kind);
-    for (uint32_t offset = place.offset, end = offset + bytes; offset < end;) {
-        const uint32_t first = offset % 16, count = end - offset < 16 - first ? end - offset : 16 - first;
-        const auto mask = static_cast<uint16_t>(((1u << count) - 1) << first);
-        if (writes) {
-            checker.write(offset / 16, mask);
-        } else {
-            checker.read(offset / 16, mask);
-        }
-        offset += count;
-    }
+/// Checks and records an access that `me` makes with the `lanes`.
+KITTENS_SIM_CALL void touch_shared(const thread_state& me, shared_range range, const counted<access>& done,
+                                   uint32_t lanes, effect what) {
+    block_state& block = *range.block;
+    if (&block != me.block || done->is_asynchronous()) add_traffic(block, done, lanes, what);
+    const access_checker checker(me, done, lanes, what, &block);
+    access_checker::for_each_chunk(range.offset, range.bytes, [&](uintptr_t chunk, uint16_t bytes) {
+        checker.visit(block.shadow[chunk / chunk_bytes], block.memory + chunk, bytes);
+    });
 }
 
-/// The bytes of an ordinary load or store, once it has passed every check.
-KITTENS_SIM_CALL unsigned char* use_shared(const thread_state& thread, access_kind kind, uint32_t address,
-                                           uint32_t bytes, uint32_t alignment, reach scope = reach::own_block) {
-    const shared_place place = locate(thread, address, bytes, alignment, scope);
-    const access_id id = instant_access(thread, kind);
-    if (place.block != thread.block) add_traffic(*place.block, id);
-    touch_range(place, bytes, id);
-    return place.pointer();
+KITTENS_SIM_CALL void touch_ordinarily(const thread_state& me, shared_range range, effect what) {
+    touch_shared(me, range, instant_access(me, access_kind::ordinary, {me.where}), me.lane_bit(), what);
 }
 
-KITTENS_SIM_CALL void fence_proxies() {
-    running->warp->clock.fence();
-    running->warp->tick();
+KITTENS_SIM_ENTRY void load_shared(void* value, uint32_t address, uint32_t bytes, uint32_t alignment, reach scope) {
+    thread_state& me = *running;
+    const shared_range range = locate(me, address, bytes, alignment, scope);
+    // The GPU's compiler would drop a load that repeats the last, as one inside a `map` often does.
+    const shared_load load{address, bytes, me.clock.now()};
+    if (std::exchange(me.last_load, load) != load) touch_ordinarily(me, range, effect::read);
+    bytes == 4 ? memcpy(value, range.pointer(), 4) : memcpy(value, range.pointer(), bytes);
+}
+
+KITTENS_SIM_ENTRY void store_shared(uint32_t address, const void* value, uint32_t bytes, uint32_t alignment,
+                                    reach scope) {
+    const shared_range range = locate(*running, address, bytes, alignment, scope);
+    touch_ordinarily(*running, range, effect::write);
+    memcpy(range.pointer(), value, bytes);
 }
 
 /// The hardware's swizzles of 32, 64 and 128 bytes XOR one, two or three address bits from bit 7 up into bit 4 up.

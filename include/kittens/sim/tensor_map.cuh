@@ -1,52 +1,10 @@
-// What a simulated tensor map holds, the driver's rules for it, and how a box of it moves.
+// The hardware's rules for using a tensor map, and how a box of it moves.
 #pragma once
 
-#include <kittens/sim/shared_memory.cuh>
-
-#include <cuda.h>
+#include <kittens/sim/global_memory.cuh>
+#include <kittens/sim/tensor_description.cuh>
 
 namespace kittens::detail::sim {
-
-/// Innermost axis first. Axes past the rank have one element.
-struct tensor_description {
-    static constexpr uint32_t encoded = 0x6B697474;
-
-    uint32_t mark;
-    CUtensorMapDataType type;
-    int rank, element_bytes, swizzle_bits;
-    int box[5];
-    unsigned char* data;
-    int64_t extents[5], stride_bytes[5];
-
-    int row_bytes() const { return box[0] * element_bytes; }
-    int rows() const { return box[1] * box[2] * box[3] * box[4]; }
-};
-static_assert(sizeof(tensor_description) <= sizeof(CUtensorMap));
-
-inline tensor_description description_in(const void* map) {
-    tensor_description tensor;
-    memcpy(&tensor, map, sizeof(tensor));
-    return tensor;
-}
-
-/// The rule of cuTensorMapEncodeTiled that the tensor breaks, or null.
-inline const char* broken_rule(const tensor_description& tensor) {
-    if (tensor.rank < 1 || tensor.rank > 5) return "the rank must be 1 to 5";
-    if (reinterpret_cast<uintptr_t>(tensor.data) % 16 != 0) return "the address must be a multiple of 16";
-    for (int axis = 0; axis < tensor.rank; ++axis) {
-        const int64_t extent = tensor.extents[axis], stride = tensor.stride_bytes[axis];
-        if (extent < 1 || extent > int64_t{1} << 32) return "an axis must have 1 to 2^32 elements";
-        if (axis > 0 && (stride < 0 || stride >= int64_t{1} << 40 || stride % 16 != 0)) {
-            return "a stride must be a multiple of 16 bytes below 2^40";
-        }
-        if (tensor.box[axis] < 1 || tensor.box[axis] > 256) return "a box must have 1 to 256 elements on each axis";
-    }
-    if (tensor.row_bytes() % 16 != 0) return "a box's row must be a multiple of 16 bytes";
-    if (tensor.swizzle_bits != 0 && tensor.row_bytes() != 16 << tensor.swizzle_bits) {
-        return "a swizzled box's row must be as wide as its swizzle";
-    }
-    return nullptr;
-}
 
 enum class box_direction { load, store };
 
@@ -77,6 +35,23 @@ KITTENS_SIM_CALL tensor_description checked_tensor(const CUtensorMap* map, int r
     return tensor;
 }
 
+KITTENS_SIM_ENTRY void prefetch_tensor(const CUtensorMap* map, int rank, const int* corner) {
+    checked_tensor(map, rank, corner, box_direction::load);
+}
+
+/// The compiler cannot check this for a map of `any_tile`.
+KITTENS_SIM_ENTRY void check_box(const CUtensorMap* map, int rows, int row_bytes, int swizzle_bytes) {
+    const tensor_description tensor = description_in(map);
+    const int made_swizzle = 16 << tensor.swizzle_bits;
+    if (tensor.mark != tensor_description::encoded) return;
+    if (tensor.rows() == rows && tensor.row_bytes() == row_bytes && made_swizzle == swizzle_bytes) return;
+    fail(*running, "invalid TMA instruction",
+         phrase().add(
+             "the tensor map was made for another tile: its box has %d rows of %d bytes in a swizzle of %d, and "
+             "this tile's has %d of %d in %d",
+             tensor.rows(), tensor.row_bytes(), made_swizzle, rows, row_bytes, swizzle_bytes));
+}
+
 /// The part of one of a box's rows that lies inside the tensor, in bytes from the row's start.
 struct row_span {
     unsigned char* global;  // of byte `begin`
@@ -98,6 +73,17 @@ KITTENS_SIM_CALL row_span span_of_row(const tensor_description& tensor, const in
             static_cast<int>(end) * tensor.element_bytes};
 }
 
+/// Checks and records the running thread's access to the part of a box that lies inside the tensor.
+KITTENS_SIM_CALL void touch_box(const tensor_description& tensor, const int* corner, const counted<access>& done,
+                                effect what) {
+    const thread_state& me = *running;
+    const access_checker checker(me, done, me.lane_bit(), what, nullptr);
+    for (int row = 0; row < tensor.rows(); ++row) {
+        const row_span span = span_of_row(tensor, corner, row);
+        touch_global(me, span.global, span.end - span.begin, checker);
+    }
+}
+
 /// Where byte `offset` of a box at `address` lies, from the box's start.
 inline int swizzled_offset(uint32_t address, int offset, int swizzle_bits) {
     return static_cast<int>(apply_swizzle(address + offset, swizzle_bits) - address);
@@ -117,15 +103,14 @@ inline void load_box(const tensor_description& tensor, const int* corner, unsign
 }
 
 /// Adds atomically, since launches from other host threads may add to the same place.
-template <class T, class Sum = T>
-T add_atomically(T* target, T value) {
+template <class T, class Sum>
+void add_atomically(T* target, T value) {
     using bits = std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>;
     auto* const word = reinterpret_cast<bits*>(target);
     bits old = __atomic_load_n(word, __ATOMIC_RELAXED);
     const auto sum = [&] { return bit_cast<bits>(T(static_cast<Sum>(bit_cast<T>(old)) + static_cast<Sum>(value))); };
     while (!__atomic_compare_exchange_n(word, &old, sum(), true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
     }
-    return bit_cast<T>(old);
 }
 
 template <class T, class Sum>

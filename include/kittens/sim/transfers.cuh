@@ -1,4 +1,4 @@
-// Asynchronous copies: TMA, bulk copies and cp.async. They are checked as they are issued, and move their bytes late.
+// TMA's copies, with and without a tensor map. They are checked as they are issued, and move their bytes late.
 #pragma once
 
 #include <kittens/sim/mbarriers.cuh>
@@ -30,13 +30,13 @@ inline void require_bulk_size(int bytes) {
     fail(*running, "invalid TMA instruction", phrase().add("it copies %d bytes; TMA needs a multiple of 16", bytes));
 }
 
-/// Records an access that ends with the barrier's current round.
-KITTENS_SIM_CALL void touch_until_round_ends(shared_place place, int bytes, access_kind kind,
+/// Starts the running thread's `latest_copy`, an access that ends with the barrier's current round.
+KITTENS_SIM_CALL void touch_until_round_ends(shared_range range, access_kind kind, effect what,
                                              const mbarrier_state& barrier) {
-    const access_id id = begin_access(*running, kind);
-    running_cluster().accesses[id].on_barrier = end_of_round(barrier);
-    add_traffic(*place.block, id);
-    touch_range(place, bytes, id);
+    thread_state& me = *running;
+    me.latest_copy = begin_access(me, kind);
+    end_with_round(*me.latest_copy, barrier);
+    touch_shared(me, range, me.latest_copy, me.lane_bit(), what);
 }
 
 inline void land_bulk_load(cluster_state& cluster, transfer& copy) {
@@ -51,47 +51,51 @@ inline void land_tensor_load(cluster_state& cluster, transfer& copy) {
 
 KITTENS_SIM_CALL transfer& start_load(void (*land)(cluster_state&, transfer&), uint32_t address, int bytes,
                                       int alignment, uint32_t barrier_address) {
-    const shared_place place = locate(*running, address, bytes, alignment, reach::cluster);
+    thread_state& me = *running;
+    const shared_range target = locate(me, address, bytes, alignment, reach::cluster);
     mbarrier_state& barrier = mbarrier_at(barrier_address, reach::cluster);
-    if (barrier.block != place.block) {
-        fail(*running, "invalid TMA instruction",
-             phrase().add("its barrier and its destination are in different blocks"));
+    if (barrier.block != target.block) {
+        fail(me, "invalid TMA instruction", phrase().add("its barrier and its destination are in different blocks"));
     }
+    if (!has_passed(barrier.construction, &times::fenced_shared, me)) report_early_use(barrier, "proxy fence");
+    release_into(barrier, me, false);
     start_copy(barrier, bytes);
-    touch_until_round_ends(place, bytes, access_kind::tma_write, barrier);
+    touch_until_round_ends(target, access_kind::tma_load, effect::write, barrier);
     transfer& copy = new_transfer(land);
     copy.barrier = index_of(barrier);
-    copy.shared = place.pointer();
+    copy.shared = target.pointer();
     copy.bytes = bytes;
     return copy;
 }
 
-KITTENS_SIM_CALL void start_tensor_load(uint32_t address, const CUtensorMap* map, int rank, const int* corner,
-                                        uint32_t barrier) {
+KITTENS_SIM_ENTRY void start_tensor_load(uint32_t address, const CUtensorMap* map, int rank, const int* corner,
+                                         uint32_t barrier) {
     const tensor_description tensor = checked_tensor(map, rank, corner, box_direction::load);
     transfer& copy = start_load(land_tensor_load, address, tensor.rows() * tensor.row_bytes(), 128, barrier);
     set_box(copy, map, rank, corner, address);
+    touch_box(tensor, corner, running->latest_copy, effect::read);
 }
 
-KITTENS_SIM_CALL void start_multicast(uint32_t address, const CUtensorMap* map, int rank, const int* corner,
-                                      uint32_t barrier, uint32_t blocks) {
+KITTENS_SIM_ENTRY void start_multicast(uint32_t address, const CUtensorMap* map, int rank, const int* corner,
+                                       uint32_t barrier, uint32_t blocks) {
     for (; blocks != 0; blocks &= blocks - 1) {
         const int block = __builtin_ctz(blocks);
         start_tensor_load(address_in_rank(address, block), map, rank, corner, address_in_rank(barrier, block));
     }
 }
 
-KITTENS_SIM_CALL void start_bulk_load(uint32_t address, const void* source, int bytes, uint32_t barrier) {
+KITTENS_SIM_ENTRY void start_bulk_load(uint32_t address, const void* source, int bytes, uint32_t barrier) {
     require_bulk_size(bytes);
     require_global_alignment(source, 16);
     start_load(land_bulk_load, address, bytes, 16, barrier).other =
         static_cast<unsigned char*>(const_cast<void*>(source));
+    touch_global(*running, source, bytes, running->latest_copy, effect::read);
 }
 
-KITTENS_SIM_CALL void start_copy_to_remote(uint32_t remote, uint32_t address, int bytes, uint32_t barrier) {
+KITTENS_SIM_ENTRY void start_copy_to_remote(uint32_t remote, uint32_t address, int bytes, uint32_t barrier) {
     require_bulk_size(bytes);
-    const shared_place source = locate(*running, address, bytes, 16);
-    touch_until_round_ends(source, bytes, access_kind::tma_read, mbarrier_at(barrier, reach::cluster));
+    const shared_range source = locate(*running, address, bytes, 16);
+    touch_until_round_ends(source, access_kind::tma_store, effect::read, mbarrier_at(barrier, reach::cluster));
     start_load(land_bulk_load, remote, bytes, 16, barrier).other = source.pointer();
 }
 
@@ -110,43 +114,60 @@ inline void land_store(cluster_state& /*cluster*/, transfer& copy) {
     }
 }
 
-KITTENS_SIM_CALL transfer& start_store(uint32_t address, int bytes, int alignment) {
-    thread_state& me = *running;
-    const shared_place place = locate(me, address, bytes, alignment);
-    const access_id id = begin_access(me, access_kind::tma_read);
-    add_traffic(*me.block, id);
-    touch_range(place, bytes, id);
-    me.store_reads.emplace_back(me.store_groups, id);
-    transfer& copy = new_transfer(land_store);
-    copy.is_store = true;
-    copy.group = me.store_groups;
-    copy.shared = place.pointer();
-    copy.bytes = bytes;
-    return copy;
+/// Adds one end of a store to those that last until the running thread waits for its present group.
+inline const counted<access>& begin_grouped_access(std::vector<grouped_access>& all, bool adds) {
+    all.push_back(
+        {running->store_groups, begin_access(*running, adds ? access_kind::tma_reduce : access_kind::tma_store)});
+    return all.back().pending;
 }
 
-KITTENS_SIM_CALL void start_tensor_store(const CUtensorMap* map, int rank, const int* corner, uint32_t address,
-                                         bool adds) {
+/// `touch_target(access, effect)` checks the global end, and `describe(transfer)` says where that is.
+template <class TouchTarget, class Describe>
+void start_store(uint32_t address, int bytes, int alignment, bool adds, TouchTarget&& touch_target,
+                 Describe&& describe) {
+    thread_state& me = *running;
+    const shared_range source = locate(me, address, bytes, alignment);
+    touch_shared(me, source, begin_grouped_access(me.store_reads, adds), me.lane_bit(), effect::read);
+    touch_target(begin_grouped_access(me.store_writes, adds), adds ? effect::atomic_write : effect::write);
+    transfer& copy = new_transfer(land_store);
+    copy.is_store = true;
+    copy.adds = adds;
+    copy.group = me.store_groups;
+    copy.shared = source.pointer();
+    copy.bytes = bytes;
+    describe(copy);
+    if (!me.launch->rewrites.empty()) land_stores(*me.block->cluster);  // whose values are to be compared
+}
+
+KITTENS_SIM_ENTRY void start_tensor_store(const CUtensorMap* map, int rank, const int* corner, uint32_t address,
+                                          bool adds) {
     const tensor_description tensor = checked_tensor(map, rank, corner, box_direction::store);
     if (adds && tensor.element_bytes == 1)
         fail(*running, "invalid TMA instruction", phrase().add("TMA cannot add bytes"));
-    transfer& copy = start_store(address, tensor.rows() * tensor.row_bytes(), 128);
-    set_box(copy, map, rank, corner, address);
-    copy.adds = adds;
+    start_store(
+        address, tensor.rows() * tensor.row_bytes(), 128, adds,
+        [&](const counted<access>& done, effect what) { touch_box(tensor, corner, done, what); },
+        [&](transfer& copy) { set_box(copy, map, rank, corner, address); });
 }
 
-KITTENS_SIM_CALL void start_bulk_store(void* target, uint32_t address, int bytes, bool adds = false) {
+KITTENS_SIM_ENTRY void start_bulk_store(void* target, uint32_t address, int bytes, bool adds) {
     require_bulk_size(bytes);
     require_global_alignment(target, 16);
-    transfer& copy = start_store(address, bytes, 16);
-    copy.other = static_cast<unsigned char*>(target);
-    copy.adds = adds;
+    start_store(
+        address, bytes, 16, adds,
+        [&](const counted<access>& done, effect what) { touch_global(*running, target, bytes, done, what); },
+        [&](transfer& copy) { copy.other = static_cast<unsigned char*>(target); });
 }
 
-enum class store_progress { source_read, target_written };
+KITTENS_SIM_ENTRY void commit_stores() { ++running->store_groups; }
 
-/// Brings all but the thread's newest `pending` groups of stores this far.
-KITTENS_SIM_CALL void wait_for_stores(uint32_t pending, store_progress progress) {
+inline void end_groups(std::vector<grouped_access>& all, const thread_state& me, uint32_t pending) {
+    auto next = all.begin();
+    for (; next != all.end() && next->group + pending < me.store_groups; ++next) next->pending->time = me.clock.now();
+    all.erase(all.begin(), next);
+}
+
+KITTENS_SIM_ENTRY void wait_for_stores(uint32_t pending, store_progress progress) {
     thread_state& me = *running;
     cluster_state& cluster = running_cluster();
     for (size_t index = cluster.transfers.size(); index-- > 0;) {
@@ -158,65 +179,8 @@ KITTENS_SIM_CALL void wait_for_stores(uint32_t pending, store_progress progress)
             copy.payload.assign(copy.shared, copy.shared + copy.bytes);
         }
     }
-    auto read = me.store_reads.begin();
-    for (; read != me.store_reads.end() && read->first + pending < me.store_groups; ++read) {
-        cluster.accesses[read->second].in_warp = me.warp->now();
-    }
-    me.store_reads.erase(me.store_reads.begin(), read);
-}
-
-KITTENS_SIM_CALL void start_small_copy(uint32_t address, const void* source, int bytes, int source_bytes) {
-    thread_state& me = *running;
-    const shared_place place = locate(me, address, bytes, bytes);
-    require_global_alignment(source, bytes);
-    if (source_bytes < 0 || source_bytes > bytes) {
-        fail(me, "invalid byte count", phrase().add("cp.async reads %d bytes of %d", source_bytes, bytes));
-    }
-    const access_id id = begin_access(me, access_kind::cp_async_write);
-    add_traffic(*me.block, id);
-    touch_range(place, bytes, id);
-    me.small_copy_writes.push_back(id);
-    me.small_copies.push_back({place.pointer(), source, bytes, source_bytes});
-}
-
-KITTENS_SIM_CALL void perform(std::vector<small_copy>& copies) {
-    for (const small_copy& copy : copies) {
-        memset(copy.target, 0, copy.bytes);
-        if (copy.source_bytes > 0) memcpy(copy.target, copy.source, copy.source_bytes);
-    }
-    copies.clear();
-}
-
-inline void land_small_copies(cluster_state& cluster, transfer& copy) {
-    perform(copy.small_copies);
-    finish_copy(cluster.mbarriers[copy.barrier]);
-}
-
-KITTENS_SIM_CALL void attach_small_copies(uint32_t barrier_address) {
-    thread_state& me = *running;
-    cluster_state& cluster = running_cluster();
-    mbarrier_state& barrier = mbarrier_at(barrier_address);
-    // The older ones already end with an earlier round.
-    for (size_t index = me.small_copy_writes.size(); index-- > 0;) {
-        moment& end = cluster.accesses[me.small_copy_writes[index]].on_barrier;
-        if (end.time != moment::never) break;
-        end = end_of_round(barrier);
-    }
-    start_copy(barrier, 0);
-    transfer& copy = new_transfer(land_small_copies);
-    copy.barrier = index_of(barrier);
-    copy.small_copies.swap(me.small_copies);
-}
-
-KITTENS_SIM_CALL void wait_for_small_copies() {
-    thread_state& me = *running;
-    cluster_state& cluster = running_cluster();
-    for (transfer& copy : cluster.transfers) {
-        if (copy.issuer == &me) perform(copy.small_copies);
-    }
-    perform(me.small_copies);
-    for (const access_id id : me.small_copy_writes) cluster.accesses[id].in_warp = me.warp->now();
-    me.small_copy_writes.clear();
+    end_groups(me.store_reads, me, pending);
+    if (progress == store_progress::target_written) end_groups(me.store_writes, me, pending);
 }
 
 }  // namespace kittens::detail::sim

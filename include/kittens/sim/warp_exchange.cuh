@@ -49,47 +49,59 @@ inline bool execute_movmatrix(warp_state& warp) {
     return true;
 }
 
+/// Checks the access to one of a matrix's rows, which belongs to the lanes that hold its elements.
+inline unsigned char* use_matrix_row(const warp_state& warp, int matrix, int row, bool transposed, effect what) {
+    const thread_state& addresser = *warp.lanes[8 * matrix + row];
+    const shared_range range = locate(addresser, addresser.operands.value, 16, 16);
+    const uint32_t lanes = transposed ? 0x11111111u << row / 2 : 0xFu << 4 * row;
+    const thread_state& last = *warp.lanes[31 - __builtin_clz(lanes)];
+    touch_shared(last, range, instant_access(last, access_kind::matrix, {last.where}), lanes, what);
+    return range.pointer();
+}
+
 // For ldmatrix and stmatrix, a lane's `value` is its row's address, and `selector` is 2 * count + transposed.
 inline bool execute_ldmatrix(warp_state& warp) {
-    const uint32_t form = warp.lanes[0]->operands.selector;
-    for (uint32_t index = 0; index < form / 2; ++index) {
+    const int count = static_cast<int>(warp.lanes[0]->operands.selector / 2);
+    const bool transposed = warp.lanes[0]->operands.selector % 2 != 0;
+    align_lanes(warp);
+    for (int index = 0; index < count; ++index) {
         small_matrix matrix{};
         for (int row = 0; row < 8; ++row) {
-            const thread_state& lane = *warp.lanes[8 * index + row];
-            memcpy(matrix.rows[row], use_shared(lane, access_kind::read, lane.operands.value, 16, 16), 16);
+            memcpy(matrix.rows[row], use_matrix_row(warp, index, row, transposed, effect::read), 16);
         }
         for (const thread_state* lane : warp.lanes) {
-            static_cast<uint32_t*>(lane->operands.target)[index] = matrix.word_of(lane->lane(), form % 2 != 0);
+            static_cast<uint32_t*>(lane->operands.target)[index] = matrix.word_of(lane->lane(), transposed);
         }
     }
     return true;
 }
 
 inline bool execute_stmatrix(warp_state& warp) {
-    const uint32_t form = warp.lanes[0]->operands.selector;
-    for (uint32_t index = 0; index < form / 2; ++index) {
+    const int count = static_cast<int>(warp.lanes[0]->operands.selector / 2);
+    const bool transposed = warp.lanes[0]->operands.selector % 2 != 0;
+    align_lanes(warp);
+    for (int index = 0; index < count; ++index) {
         small_matrix matrix{};
         for (const thread_state* lane : warp.lanes) {
-            matrix.set_word_of(lane->lane(), form % 2 != 0, lane->operands.source[index]);
+            matrix.set_word_of(lane->lane(), transposed, lane->operands.source[index]);
         }
         for (int row = 0; row < 8; ++row) {
-            const thread_state& lane = *warp.lanes[8 * index + row];
-            memcpy(use_shared(lane, access_kind::write, lane.operands.value, 16, 16), matrix.rows[row], 16);
+            memcpy(use_matrix_row(warp, index, row, transposed, effect::write), matrix.rows[row], 16);
         }
     }
     return true;
 }
 
-inline constexpr collective warp_sync{"a warp's sync", false, execute_nothing};
-inline constexpr collective shuffle{"a shuffle", false, execute_shuffle};
-inline constexpr collective vote{"a vote", false, execute_vote};
-inline constexpr collective election{"an election", false, execute_elect};
-inline constexpr collective movmatrix{"movmatrix", true, execute_movmatrix};
-inline constexpr collective ldmatrix{"ldmatrix", true, execute_ldmatrix};
-inline constexpr collective stmatrix{"stmatrix", true, execute_stmatrix};
+inline constexpr collective warp_sync{"a warp's sync", false, lane_order::visible, execute_nothing};
+inline constexpr collective warp_shuffle{"a shuffle", false, lane_order::ended, execute_shuffle};
+inline constexpr collective vote{"a vote", false, lane_order::ended, execute_vote};
+inline constexpr collective election{"an election", false, lane_order::none, execute_elect};
+inline constexpr collective movmatrix{"movmatrix", true, lane_order::ended, execute_movmatrix};
+inline constexpr collective ldmatrix{"ldmatrix", true, lane_order::ended, execute_ldmatrix};
+inline constexpr collective stmatrix{"stmatrix", true, lane_order::ended, execute_stmatrix};
 
-KITTENS_SIM_CALL uint32_t exchange(const collective& instruction, uint32_t value = 0, uint32_t selector = 0,
-                                   const uint32_t* source = nullptr, void* target = nullptr) {
+inline uint32_t exchange(const collective& instruction, uint32_t value = 0, uint32_t selector = 0,
+                         const uint32_t* source = nullptr, void* target = nullptr) {
     lane_operands& operands = running->operands;
     operands.value = value;
     operands.selector = selector;
@@ -97,6 +109,19 @@ KITTENS_SIM_CALL uint32_t exchange(const collective& instruction, uint32_t value
     operands.target = target;
     converge(instruction);
     return operands.result;
+}
+
+KITTENS_SIM_ENTRY bool elect() { return exchange(election) != 0; }
+KITTENS_SIM_ENTRY uint32_t shuffle(uint32_t value, int from_lane) { return exchange(warp_shuffle, value, from_lane); }
+KITTENS_SIM_ENTRY bool vote_any(bool value) { return exchange(vote, value ? 1 : 0) != 0; }
+KITTENS_SIM_ENTRY void sync_warp() { converge(warp_sync); }
+KITTENS_SIM_ENTRY uint32_t transpose_matrix(uint32_t word) { return exchange(movmatrix, word); }
+
+KITTENS_SIM_ENTRY void load_matrices(uint32_t* words, uint32_t address, int count, bool transposed) {
+    exchange(ldmatrix, address, 2 * count + int{transposed}, nullptr, words);
+}
+KITTENS_SIM_ENTRY void store_matrices(uint32_t address, const uint32_t* words, int count, bool transposed) {
+    exchange(stmatrix, address, 2 * count + int{transposed}, words);
 }
 
 }  // namespace kittens::detail::sim

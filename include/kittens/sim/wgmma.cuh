@@ -5,18 +5,10 @@
 
 namespace kittens::detail::sim {
 
-/// What an accumulator's registers hold in flight: a signalling NaN, so that any arithmetic on them changes it.
-inline constexpr uint32_t in_flight_bits = 0x7FA17F11;
-
-inline bool comes_from_accumulator_in_flight(float value) {
-    constexpr uint32_t quiet_and_sign = 0x80400000;
-    return (bit_cast<uint32_t>(value) & ~quiet_and_sign) == in_flight_bits;
-}
-
-[[noreturn]] KITTENS_SIM_COLD void report_early_accumulator_read() {
+KITTENS_SIM_ENTRY void report_early_accumulator_read() {
     open_report("accumulator read in flight", *running->block)
         .add("\n  %s, after %s, converts a value that it took from a WGMMA's result before the wait",
-             name_of(*running->warp, *running->block).c_str(), name_of(running->where).c_str());
+             name_of(running->warp->who, *running->block).c_str(), name_of(running->where).c_str());
     abandon_launch();
 }
 
@@ -65,16 +57,17 @@ public:
         }
     }
 
-    [[gnu::noinline]] void record_read(const thread_state& thread, int first_row, int rows, access_id id) const {
+    [[gnu::noinline]] void record_read(const thread_state& thread, int first_row, int rows,
+                                       const counted<access>& reads) const {
         block_state& block = *thread.block;
-        access_checker checker(block, id);
+        const access_checker checker(thread, reads, thread.lane_bit(), effect::read, &block);
         for (int row = first_row; row < first_row + rows; row += 8) {
             for (int index = 0; index < 16; ++index) {
                 const uint32_t at = offset(row, index);
                 if (uint64_t{at} + 16 > block.bytes) {
                     report_bad_address(thread, (block.rank << rank_shift) + window_start + at, 16, 16);
                 }
-                checker.read(at / 16);
+                checker.visit(block.shadow[at / chunk_bytes], block.memory + at);
             }
         }
     }
@@ -113,24 +106,27 @@ inline void choose_accumulator(warp_state& warp, product& added, int lane, const
 
 KITTENS_SIM_CALL void add_product(thread_state& me, const wgmma_operands& operands, const float* registers) {
     warp_state& warp = *me.warp;
-    if (warp.index / 4 * 4 + 4 > me.block->warp_count) {
+    if (warp.index() / 4 * 4 + 4 > me.block->warp_count) {
         fail(me, "invalid WGMMA", phrase().add("the warp is not part of a whole warpgroup"));
     }
     if (((operands.a | operands.b) >> 49 & 7) != 0) {
         fail(me, "invalid WGMMA", phrase().add("the simulator does not model a descriptor's base offset"));
     }
     const bool same_group = !warp.products.empty() && warp.products.back().group == me.product_groups;
-    const access_id reads = same_group ? warp.products.back().reads : begin_access(me, access_kind::wgmma_read);
+    counted<access> reads = same_group ? warp.products.back().reads : begin_access(me, access_kind::wgmma);
     product& added = warp.products.emplace_back();
     added.operands = operands;
     added.where = me.where;
     added.group = me.product_groups;
-    added.reads = reads;
+    added.reads = std::move(reads);
     choose_accumulator(warp, added, me.lane(), registers);
 }
 
-/// Lanes do not wait for each other here: each leaves its part, and the last checks the shared operands.
-KITTENS_SIM_CALL void issue_wgmma(const wgmma_operands& operands, float* registers, const uint32_t* a_registers) {
+/// Lanes do not wait for each other here: each leaves its part. Lane 31, which is never elected, checks the shared
+/// operands.
+KITTENS_SIM_ENTRY void issue_wgmma(const wgmma_form& form, float* registers, const uint32_t* a_registers, uint64_t a,
+                                   uint64_t b, bool accumulate) {
+    const wgmma_operands operands{form, a, b, accumulate};
     thread_state& me = *running;
     warp_state& warp = *me.warp;
     const int lane = me.lane();
@@ -151,36 +147,38 @@ KITTENS_SIM_CALL void issue_wgmma(const wgmma_operands& operands, float* registe
             memcpy(registers + i, &in_flight_bits, sizeof(float));
         }
     }
-    if (++mine.lanes < 32) return;
+    ++mine.lanes;
+    if (lane < 31) return;
     if (a_registers == nullptr) {
-        shared_operand(operands.a, operands.a_mn_major).record_read(me, warp.index % 4 * 16, 16, mine.reads);
+        shared_operand(operands.a, operands.a_mn_major).record_read(me, warp.index() % 4 * 16, 16, mine.reads);
     }
     shared_operand(operands.b, operands.b_mn_major).record_read(me, 0, operands.cols, mine.reads);
 }
 
 [[noreturn]] KITTENS_SIM_COLD void report_changed_registers(const warp_state& warp, site started, const char* fault) {
     open_report(fault, *warp.block);
-    add_deed(*warp.block, {&warp, started}, "starts a WGMMA")
+    add_deed(*warp.block, {warp.who, {started}}, "starts a WGMMA")
         .add("\n  its registers change before the wait at %s", name_of(warp.first_lane().where).c_str());
     abandon_launch();
 }
 
 inline void gather_a(const warp_state& warp, const product& done, matrix_column* a) {
     const wgmma_operands& operands = done.operands;
+    const number_format format = format_of(operands.a_type);
     if (done.a_registers[0] != nullptr) {
         for (int lane = 0; lane < 32; ++lane) {
             if (memcmp(done.a_registers[lane], done.a_words[lane], sizeof(done.a_words[lane])) != 0) {
                 report_changed_registers(warp, done.where, "register operand changed in flight");
             }
-            place_a_words(a, lane, done.a_words[lane], operands.a_format);
+            place_a_words(a, lane, done.a_words[lane], format);
         }
         return;
     }
     const shared_operand source(operands.a, operands.a_mn_major);
-    const int depth = depth_of(operands.a_format);
+    const int depth = depth_of(format);
     float values[8][32];
     for (int first = 0; first < 16; first += 8) {
-        source.decode(warp.block->memory, warp.index % 4 * 16 + first, operands.a_format, values);
+        source.decode(warp.block->memory, warp.index() % 4 * 16 + first, format, values);
         for (int row = 0; row < 8; ++row) {
             for (int k = 0; k < depth; ++k) a[k].rows[first + row] = values[row][k];
         }
@@ -210,14 +208,16 @@ inline void retire(warp_state& warp, const product& done) {
     accumulator& sums = warp.accumulators[done.accumulator_index];
     if (!operands.accumulate) memset(sums.columns.data(), 0, operands.cols * sizeof(matrix_column));
     const shared_operand source(operands.b, operands.b_mn_major);
-    const int depth = depth_of(operands.b_format);
+    const number_format format = format_of(operands.b_type);
+    const int depth = depth_of(format);
     float b[8][32];
     for (int first = 0; first < operands.cols; first += 8) {
-        source.decode(warp.block->memory, first, operands.b_format, b);
-        for (int col = 0; col < 8; ++col) multiply_add(sums.columns[first + col], a, b[col], depth);
+        source.decode(warp.block->memory, first, format, b);
+        multiply_add(&sums.columns[first], a, b, depth);
     }
     if (--sums.users == 0) return_to_registers(warp, sums);
-    warp.block->cluster->accesses[done.reads].in_warp = warp.now();
+    done.reads->time = warp.latest_time;
+    ++warp.block->cluster->launch->progress;
 }
 
 /// The lanes' `value` is how many groups may stay in flight.
@@ -229,9 +229,24 @@ inline bool execute_wgmma_wait(warp_state& warp) {
         ++warp.products_retired;
     }
     warp.products.erase(warp.products.begin(), next);
+    end_accesses(warp);
+    // What was read before a product started is taken to have gone into it.
+    std::erase_if(warp.stage_reads,
+                  [&](const stage_read& read) { return read.products_before < warp.products_retired; });
     return true;
 }
 
-inline constexpr collective wgmma_wait{"a WGMMA wait", true, execute_wgmma_wait};
+inline constexpr collective wgmma_wait{"a WGMMA wait", true, lane_order::none, execute_wgmma_wait};
+
+KITTENS_SIM_ENTRY void commit_products() { ++running->product_groups; }
+KITTENS_SIM_ENTRY uint32_t product_groups() { return running->product_groups; }
+KITTENS_SIM_ENTRY void wait_for_products(uint32_t pending) { exchange(wgmma_wait, pending); }
+
+KITTENS_SIM_ENTRY void check_product_wait(uint32_t started, int newer) {
+    const auto since = static_cast<int>(running->product_groups - started);
+    if (since >= newer) return;
+    fail(*running, "wait that leaves its product running",
+         phrase().add("wait<%d> needs that many newer products, but %d started after this one", newer, since));
+}
 
 }  // namespace kittens::detail::sim

@@ -10,11 +10,19 @@ namespace kittens {
 struct global_counter {
     int* count;
 
-    KITTENS_DEVICE int value(const issuer& /*me*/) const { return detail::ptx::load_acquire(count); }
-    KITTENS_DEVICE void raise(const issuer& /*me*/, int by = 1) const { detail::ptx::add_release(count, by); }
-    KITTENS_DEVICE void wait_for(const issuer& me, int least) const {
-        while (value(me) < least) {
+    KITTENS_DEVICE int value(const issuer& /*me*/, KITTENS_CALLER) const {
+        detail::check::at(where);
+        return detail::ptx::load_acquire(count);
+    }
+    KITTENS_DEVICE void raise(const issuer& /*me*/, int by = 1, KITTENS_CALLER) const {
+        detail::check::at(where);
+        detail::ptx::add_release(count, by);
+    }
+    KITTENS_DEVICE void wait_for(const issuer& me, int least, KITTENS_CALLER) const {
+        detail::check::awaits_count(least);
+        while (value(me, where) < least) {
         }
+        detail::check::awaits_count(0);
     }
 };
 

@@ -28,12 +28,18 @@ struct shared_view {
 
     KITTENS_DEVICE shared_view view() const { return *this; }
     KITTENS_DEVICE T get(int row, int col, KITTENS_CALLER) const {
-        check::at(where);
+        require_inside(row, col, where);
         return ptx::load_shared<T>(address(row, col));
     }
     KITTENS_DEVICE void set(int row, int col, T value, KITTENS_CALLER) const {
-        check::at(where);
+        require_inside(row, col, where);
         ptx::store_shared(address(row, col), value);
+    }
+
+    static KITTENS_DEVICE void require_inside(int row, int col, site where) {
+        require(static_cast<unsigned>(row) < Rows, "the row", row, "it must lie inside the shared tile", where);
+        require(static_cast<unsigned>(col) < Cols, "the column", col, "it must lie inside the shared tile", where);
+        check::at(where);
     }
 };
 
@@ -97,16 +103,18 @@ public:
     KITTENS_DEVICE shared_vector(const shared_vector& /*other*/) { detail::refuse_copy<shared_vector>(); }
     shared_vector& operator=(const shared_vector&) = delete;
 
-    KITTENS_DEVICE T get(int index, KITTENS_CALLER) const {
-        detail::check::at(where);
-        return detail::ptx::load_shared<T>(detail::ptx::shared_address(&values_[index]));
-    }
+    KITTENS_DEVICE T get(int index, KITTENS_CALLER) const { return detail::ptx::load_shared<T>(address(index, where)); }
     KITTENS_DEVICE void set(int index, T value, KITTENS_CALLER) {
-        detail::check::at(where);
-        detail::ptx::store_shared(detail::ptx::shared_address(&values_[index]), value);
+        detail::ptx::store_shared(address(index, where), value);
     }
 
 private:
+    KITTENS_DEVICE uint32_t address(int index, detail::site where) const {
+        require(static_cast<unsigned>(index) < Size, "the index", index, "it must lie inside the shared vector", where);
+        detail::check::at(where);
+        return detail::ptx::shared_address(&values_[index]);
+    }
+
     T values_[Size];
 };
 

@@ -6,7 +6,7 @@
 
 #ifdef KITTENS_SIMULATED
 #include <kittens/sim/checked.cuh>
-#define KITTENS_TRACE_CALL [[gnu::noinline]] inline
+#define KITTENS_TRACE_CALL [[gnu::noinline, gnu::no_sanitize_thread]] inline  // the logs are no part of the kernel
 #elif defined(KITTENS_TRACED)
 #include <kittens/ptx/checked.cuh>
 #define KITTENS_TRACE_CALL KITTENS_DEVICE
@@ -39,6 +39,9 @@ KITTENS_TRACE_CALL uint32_t now() { return ptx::cycles(); }
 
 /// Notes something that lasted from `begin` until now. It takes no branch, which would serialise WGMMAs in flight.
 KITTENS_TRACE_CALL void record(kind what, uint32_t begin, uint32_t subject = 0, const char* name = nullptr) {
+#ifdef KITTENS_SIMULATED
+    if (ptx::module_variable<launch_logs>().to.blocks == 0) return;
+#endif
     const uint32_t end = ptx::cycles();
     warp_log* const log = my_log();
     const uint32_t count = log->count;
@@ -69,6 +72,7 @@ KITTENS_TRACE_CALL void enter_block(const target& to) {
     ptx::sync_warp();
 }
 KITTENS_TRACE_CALL void leave_block() {
+    if (ptx::module_variable<launch_logs>().to.blocks == 0) return;
     warp_log* const log = my_log();
     if (!records(log)) return;
     log->last_cycle = ptx::cycles();
