@@ -133,7 +133,7 @@ template <detail::register_tile Tile, class Keep>
 KITTENS_DEVICE void mask(typename Tile::scope scope, Tile& tile, Keep&& keep, float value) {
     detail::check_operand<Tile, Tile>();
     const int my_first = detail::my_position(scope, {0, 0, 0}).col;
-    detail::for_each_run<Tile>([&](detail::run_index run) {
+    detail::for_each_run<col_vector<Tile::rows, typename Tile::scope>>([&](detail::run_index run) {
         // Moving the lane's offset to the bounds leaves one comparison with a constant for each element.
         const column_range kept = keep(detail::my_position(scope, run).row);
         const int begin = kept.begin > 0 ? kept.begin - my_first : 0;
@@ -142,7 +142,8 @@ KITTENS_DEVICE void mask(typename Tile::scope scope, Tile& tile, Keep&& keep, fl
             const int col = 8 * run.group + index;
             return col >= begin && col < end ? detail::get_value(tile, run, index) : value;
         };
-        detail::set_pair(tile, run, masked(0), masked(1));
+        KITTENS_UNROLL
+        for (run.group = 0; run.group < Tile::groups; ++run.group) detail::set_pair(tile, run, masked(0), masked(1));
     });
 }
 
