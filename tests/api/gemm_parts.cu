@@ -14,4 +14,40 @@ KITTENS_DEVICE void take_turns(staging<team, tile>& buffers, warpgroup wg, couri
     buffers.lend(me);
 }
 
+KITTENS_DEVICE void add_up(warpgroup wg, reg_tile<float, 64, 32>& sums, cluster_sum<2, 32>& near, global_sum& far,
+                           const stream_k_schedule& schedule, float* slots, uint64_t* counters) {
+    for (const tile_share share : my_tiles<team>(schedule)) {
+        if (!near.collect(wg, sums, 0, share.first_step + share.steps + share.tile.row)) continue;
+        if (far.collect(wg, sums, share.part, share.parts, slots, {counters + share.divided}))
+            store_sums(wg, slots, sums);
+    }
+}
+
+int plan(const int* offsets) {
+    const stream_k_schedule shares(3, 4, 100, 132, stream_k_schedule::never, 2);
+    const segment_table table{.values = offsets, .count = 1, .rows = 9, .holds_lengths = false};
+    const segment_schedule segments(table, 64, 4, 132, 2);
+    const segment_tile first = *segments.of(0);
+    return shares.workers() + shares.divided() + shares.parts() + shares.longest_part() + segments.workers() +
+           first.segment + first.row + first.end_row + first.col;
+}
+
+KITTENS_DEVICE void move_rows(warp me, tile& rows, global_view<const bf16, 2> from, bf16* to) {
+    const row_gather<64> picked(me, 9, [](int row) { return 2 * row; });
+    picked.load_async(me, rows, from, 64);
+    trim(me, rows, {.begin = 3});
+    store_rows(
+        me, [&](int row) { return to + 64 * row; }, rows, 9, 64);
+}
+
+KITTENS_DEVICE void fill_in_steps(const issuer& me, warp loader, ring<2, team, tile, gathered<char>>& stages,
+                                  const tensor_map<tile>& map) {
+    auto writer = stages.open_writer(me);
+    const auto first = writer.upcoming();
+    writer.claim(tile::bytes).load<0>(slot(first), map.at({0, 0}));
+    first.next().skip_gatherer();
+    auto gatherer = stages.open_gatherer(loader);
+    gatherer.commit(gatherer.claim());
+}
+
 }  // namespace api::gemm_parts

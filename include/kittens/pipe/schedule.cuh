@@ -21,7 +21,7 @@ public:
     KITTENS_HOST_DEVICE constexpr bool operator!=(sentinel /*end*/) const { return !empty(); }
 
     KITTENS_HOST_DEVICE constexpr bool empty() const { return schedule_->is_past_end(cursor_); }
-    KITTENS_HOST_DEVICE constexpr position operator*() const { return schedule_->tile_at(cursor_); }
+    KITTENS_HOST_DEVICE constexpr auto operator*() const { return schedule_->tile_at(cursor_); }
     KITTENS_HOST_DEVICE constexpr work_list& operator++() {
         cursor_ = schedule_->after(cursor_);
         return *this;
