@@ -10,6 +10,7 @@
 #ifndef KITTENS_C_KITTENS_H
 #define KITTENS_C_KITTENS_H
 
+#include <kittens/kernels/c/append.h>
 #include <kittens/kernels/c/attention.h>
 #include <kittens/kernels/c/attention_backward.h>
 #include <kittens/kernels/c/gemm.h>

@@ -64,6 +64,16 @@ CALL(merge);
 TENSOR(merge, o_parts, 24, 0); TENSOR(merge, lse_parts, 24, 1); TENSOR(merge, o, 24, 2); TENSOR(merge, lse, 24, 3);
 ENDS_WITH(merge, lse);
 
+typedef kittens_append_arguments append;
+CALL(append);
+TENSOR(append, k, 24, 0); TENSOR(append, v, 24, 1); TENSOR(append, k_cache, 24, 2); TENSOR(append, v_cache, 24, 3);
+TENSOR(append, page_table, 24, 4); TENSOR(append, seq_lens, 24, 5); TENSOR(append, cu_seqlens, 24, 6);
+TENSOR(append, q, 24, 7); TENSOR(append, q_out, 24, 8); TENSOR(append, cos, 24, 9); TENSOR(append, sin, 24, 10);
+TENSOR(append, positions, 24, 11); TENSOR(append, q_descale, 24, 12); TENSOR(append, k_descale, 24, 13);
+TENSOR(append, v_descale, 24, 14); AT(append, interleaved, 1464); AT(append, first_rotated, 1468);
+ENDS_WITH(append, first_rotated);
+int kittens_append_to_cache(const append* arguments);
+
 /* A declaration that differs from the header's is an error. */
 int kittens_gemm(const gemm* arguments);
 int kittens_quantize(const quantize* arguments);

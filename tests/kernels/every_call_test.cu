@@ -1,4 +1,5 @@
 // What every host call promises about streams, graphs, threads and SMs.
+#include <tests/kernels/append_call.cuh>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
 #include <tests/kernels/gemm_variant_call.cuh>
@@ -60,17 +61,25 @@ std::unique_ptr<kernel_call> make_merge(uint64_t seed, int growth) {
     return std::make_unique<merge_call>(normal_parts(dtype::bf16, {3, 10 * growth, 2, 64}, seed), dtype::bf16);
 }
 
+std::unique_ptr<kernel_call> make_append(uint64_t seed, int growth) {
+    return std::make_unique<append_call>(append_case{.sequences = {{9 * growth, 60}, {1, 5 + static_cast<int>(seed)}},
+                                                     .packed = true,
+                                                     .cache = dtype::e4m3,
+                                                     .q_out = dtype::bf16,
+                                                     .seed = seed});
+}
+
 class EveryCall : public device_test, public testing::WithParamInterface<call_kind> {
 protected:
     static std::unique_ptr<kernel_call> make(uint64_t seed, int growth = 1) { return GetParam().make(seed, growth); }
 };
 using LargeEveryCall = EveryCall;
 
-const auto kinds =
-    testing::Values(call_kind{"Gemm", make_gemm}, call_kind{"ExpertGemm", make_expert_gemm},
-                    call_kind{"Attention", make_attention<false>}, call_kind{"CausalAttention", make_attention<true>},
-                    call_kind{"PackedFp8Attention", make_packed_attention},
-                    call_kind{"PagedAttention", make_paged_attention}, call_kind{"MergeAttention", make_merge});
+const auto kinds = testing::Values(
+    call_kind{"Gemm", make_gemm}, call_kind{"ExpertGemm", make_expert_gemm},
+    call_kind{"Attention", make_attention<false>}, call_kind{"CausalAttention", make_attention<true>},
+    call_kind{"PackedFp8Attention", make_packed_attention}, call_kind{"PagedAttention", make_paged_attention},
+    call_kind{"MergeAttention", make_merge}, call_kind{"Append", make_append});
 std::string name_of_kind(const testing::TestParamInfo<call_kind>& info) { return info.param.name; }
 INSTANTIATE_TEST_SUITE_P(, EveryCall, kinds, name_of_kind);
 INSTANTIATE_TEST_SUITE_P(, LargeEveryCall, kinds, name_of_kind);

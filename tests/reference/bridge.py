@@ -30,6 +30,10 @@ _ATTENTION_TABLES = (
     *("alibi_slopes", "sinks", "cu_seqlens_q", "cu_seqlens_k", "page_table", "seq_lens"),
     *("q_descale", "k_descale", "v_descale"),
 )
+_APPEND_TENSORS = (
+    *("page_table", "seq_lens", "cu_seqlens", "q", "q_out", "cos", "sin", "positions"),
+    *("q_descale", "k_descale", "v_descale"),
+)
 
 
 class _Tensor(ctypes.Structure):
@@ -99,6 +103,13 @@ class _MergeArguments(ctypes.Structure):
 
 class _MergeBackwardArguments(ctypes.Structure):
     _fields_: ClassVar = _fields("o_parts", "lse_parts", "dout", "dout_parts", "dlse_parts", "dlse")
+
+
+class _AppendArguments(ctypes.Structure):
+    _fields_: ClassVar = [
+        *_fields("k", "v", "k_cache", "v_cache", *_APPEND_TENSORS),
+        *_integers("interleaved", "first_rotated"),
+    ]
 
 
 @functools.cache
@@ -338,3 +349,21 @@ def merge_attention_backward(
     results = {"dout_parts": dout_parts, "dlse_parts": dlse_parts}
     _call("kittens_merge_attention_backward", _MergeBackwardArguments(max_sms=max_sms), {**given, **results})
     return dout_parts, dlse_parts
+
+
+def append_to_cache(
+    k: Tensor,
+    v: Tensor | None,
+    k_cache: Tensor,
+    v_cache: Tensor | None,
+    *,
+    interleaved: bool = False,
+    first_rotated: int = 0,
+    max_sms: int = 0,
+    **tensors: Tensor | None,
+) -> None:
+    """Rotates q and k, and writes k and v to their pages. The other keywords are those of `_APPEND_TENSORS`."""
+    if unknown := sorted(set(tensors) - set(_APPEND_TENSORS)):
+        raise TypeError(f"{unknown[0]}: append_to_cache has no such keyword")
+    arguments = _AppendArguments(max_sms=max_sms, interleaved=interleaved, first_rotated=first_rotated)
+    _call("kittens_append_to_cache", arguments, {"k": k, "v": v, "k_cache": k_cache, "v_cache": v_cache, **tensors})
