@@ -74,16 +74,17 @@ TEST_F(Append, StaysInsideItsTensorsWhateverTheTablesHold) {
         random_stream random(seed);
         const append_arguments& given = call.arguments;
         for (const tensor& table : {given.page_table, given.seq_lens, given.cu_seqlens, given.rotary.positions}) {
-            if (!table.given()) continue;
-            std::vector<int> values(count_of(extents_of(table)));
+            std::vector<int> values(table.given() ? count_of(extents_of(table)) : 0);
+            if (values.empty()) continue;
             for (int& value : values) {
                 const int choices[] = {random.integer(-3, 50), random.integer(0, 400), INT32_MIN, INT32_MAX};
                 value = choices[random.integer(0, 3) * random.integer(0, 1)];
             }
             // Two tokens in one slot would be a race, though a harmless one.
             if (table.data == given.page_table.data) {
-                for (int index = 0; index < std::ssize(values); ++index) {
-                    if (values[index] >= 0 && values[index] < std::ssize(values)) values[index] = index;
+                for (int index = 0; index < static_cast<int>(values.size()); ++index) {
+                    if (values[index] >= 0 && values[index] < table.extents[0] * table.extents[1])
+                        values[index] = index;
                 }
             }
             memory::copy(table.data, values.data(), values.size() * sizeof(int));
