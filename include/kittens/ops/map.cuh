@@ -1,6 +1,7 @@
 // Element-wise operations on register tiles and vectors.
 #pragma once
 
+#include <kittens/base/math.cuh>
 #include <kittens/ops/arithmetic.cuh>
 #include <kittens/tile/registers.cuh>
 
@@ -134,16 +135,25 @@ KITTENS_DEVICE void mask(typename Tile::scope scope, Tile& tile, Keep&& keep, fl
     detail::check_operand<Tile, Tile>();
     const int my_first = detail::my_position(scope, {0, 0, 0}).col;
     detail::for_each_run<col_vector<Tile::rows, typename Tile::scope>>([&](detail::run_index run) {
-        // Moving the lane's offset to the bounds leaves one comparison with a constant for each element.
         const column_range kept = keep(detail::my_position(scope, run).row);
-        const int begin = kept.begin > 0 ? kept.begin - my_first : 0;
-        const int end = kept.end > 0 ? kept.end - my_first : 0;
-        const auto masked = [&](int index) {
-            const int col = 8 * run.group + index;
-            return col >= begin && col < end ? detail::get_value(tile, run, index) : value;
+        // A bit for each of the thread's elements. One instruction turns seven of them into predicates.
+        const auto bits_before = [&](int col, int first_group) {
+            const int from_mine = clamp(col, 0, Tile::cols) + 8 - my_first - 8 * first_group;
+            const int count = clamp((from_mine >> 3) * 2 - 2 + clamp(from_mine & 7, 0, 2), 0, 32);
+            return static_cast<uint32_t>((uint64_t{1} << count) - 1);
         };
         KITTENS_UNROLL
-        for (run.group = 0; run.group < Tile::groups; ++run.group) detail::set_pair(tile, run, masked(0), masked(1));
+        for (int first = 0; first < Tile::groups; first += 16) {
+            const uint32_t bits = bits_before(kept.end, first) & ~bits_before(kept.begin, first);
+            const auto masked = [&](int index) {
+                const bool is_kept = (bits & 1u << (2 * (run.group - first) + index)) != 0;
+                return is_kept ? detail::get_value(tile, run, index) : value;
+            };
+            KITTENS_UNROLL
+            for (run.group = first; run.group < first + 16 && run.group < Tile::groups; ++run.group) {
+                detail::set_pair(tile, run, masked(0), masked(1));
+            }
+        }
     });
 }
 
