@@ -38,7 +38,10 @@ public:
     KITTENS_DEVICE void borrow(warpgroup consumer, Use&& use, KITTENS_CALLER) {
         const turns link{consumer.index()};
         turns::wait(link.lent(), where);
-        use(contents_[consumer.index()]);
+        // Otherwise the addresses that `use` needs are worked out once, and take registers all through the main loop.
+        auto index = static_cast<uint32_t>(consumer.index());
+        detail::ptx::pin(index);
+        use(contents_[index]);
         turns::signal(link.returned(), where);
     }
 
