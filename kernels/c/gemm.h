@@ -13,6 +13,7 @@ extern "C" {
 #endif
 
 enum { KITTENS_NO_ACTIVATION = 0, KITTENS_GELU = 1, KITTENS_SILU = 2, KITTENS_SWIGLU = 3 };
+enum { KITTENS_FROM_SHAPE = 0, KITTENS_PER_GROUP = 1, KITTENS_PER_COLUMN = 2, KITTENS_BLOCK = 3, KITTENS_FINE = 4 };
 
 typedef struct {
     size_t size;
@@ -24,9 +25,20 @@ typedef struct {
     int32_t activation;
     int32_t fast_accum;
     int32_t accumulate;
+    void* workspace;
+    size_t workspace_bytes;
+    kittens_tensor a_rows, d_rows, row_weights;
+    float min_amax; /* 0 means 1e-4 */
+    int32_t b_scale_kind;
+    int32_t gate_then_up;
+    int32_t batch_invariant;
+    int32_t constant_b;
+    int32_t reserved; /* must be 0 */
 } kittens_gemm_arguments;
 
 int kittens_gemm(const kittens_gemm_arguments* arguments);
+int kittens_gemm_workspace(const kittens_gemm_arguments* arguments, size_t* bytes);
+int kittens_gemm_prepare(const kittens_gemm_arguments* arguments);
 
 #ifdef __cplusplus
 }

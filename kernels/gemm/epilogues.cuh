@@ -41,15 +41,15 @@ struct standard_epilogue {
         if (row_scale.data != nullptr) {
             col_vector<64> by_row;
             load(wg, by_row, along<1>(row_scale, {at.group, at.row}));
-            map(x, times{}, x, by_row);
+            x *= by_row;
         }
         if (col_scale.data != nullptr) {
             load(wg, by_col, along<1>(col_scale, {at.group, at.col}));
-            map(x, times{}, x, by_col);
+            x *= by_col;
         }
         if (bias.data != nullptr) {
             load(wg, by_col, along<1>(bias, {at.group, at.col}));
-            map(x, plus{}, x, by_col);
+            x += by_col;
         }
         const auto gelu = [](float value) { return fast::gelu(value); };
         const auto silu = [](float value) { return fast::silu(value); };
@@ -58,7 +58,7 @@ struct standard_epilogue {
         if (residual.data != nullptr) {
             reg_tile<T, 64, cols> extra;
             load(wg, extra, residual.at({at.group, at.row, at.col}));
-            map(x, plus{}, x, extra);
+            x += extra;
         }
     }
 };
@@ -68,18 +68,25 @@ struct requantize_epilogue {
     static constexpr int cols = 128;
 
     global_view<float, 3> scale;  // [G, M, ceil(N / 128)]
+    float min_amax = default_min_amax;
 
     KITTENS_DEVICE void operator()(warpgroup wg, reg_tile<float, 64, cols>& x, epilogue_place at) const {
         const auto larger_size = [](float a, float b) { return maximum{}(std::fabs(a), std::fabs(b)); };
-        const auto scale_for = [](float peak) { return maximum{}(peak, 1e-4f) * (1.0f / 448); };
-        const auto invert = [](float value) { return fast::reciprocal(value); };
-        auto factor = reduce_rows(wg, x, larger_size);
-        map(factor, scale_for, factor);
+        const auto scale_for = [&](float amax) { return scale_for_amax<e4m3>(amax, min_amax); };
+        // A step of Newton's method stands in for a division, whose branch would serialise the WGMMAs around it.
+        const auto invert = [](float value) {
+            const float estimate = fast::reciprocal(value);
+            return fmaf(fmaf(-value, estimate, 1), estimate, estimate);
+        };
+        col_vector<64> scales = reduce_rows(wg, x, larger_size), reciprocals;
+        map(scales, scale_for, scales);
         auto column = along<1>(scale, {at.group, at.row, at.col / cols});
         column.extents[0] = at.col / cols < scale.extents[2] ? at.rows : 0;
-        store(wg, column, factor);
-        map(factor, invert, factor);
-        map(x, times{}, x, factor);
+        store(wg, column, scales);
+        map(reciprocals, invert, scales);
+        map(
+            x, [](float value, float by, float reciprocal) { return divide_by_scale(value, by, reciprocal); }, x,
+            scales, reciprocals);
     }
 };
 

@@ -25,7 +25,7 @@ TENSOR(gemm, b_scale, 24, 4); TENSOR(gemm, d_scale, 24, 5); TENSOR(gemm, bias, 2
 TENSOR(gemm, m_indices, 24, 8); TENSOR(gemm, masked_m, 24, 9); TENSOR(gemm, offsets, 24, 10);
 TENSOR(gemm, k_offsets, 24, 11);
 AT(gemm, expected_m, 1176); AT(gemm, activation, 1180); AT(gemm, fast_accum, 1184); AT(gemm, accumulate, 1188);
-ENDS_WITH(gemm, accumulate);
+ENDS_WITH(gemm, reserved);
 
 typedef kittens_quantize_arguments quantize;
 CALL(quantize);

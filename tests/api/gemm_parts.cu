@@ -50,4 +50,13 @@ KITTENS_DEVICE void fill_in_steps(const issuer& me, warp loader, ring<2, team, t
     gatherer.commit(gatherer.claim());
 }
 
+// As in the manual.
+KITTENS_DEVICE void ping_pong(warpgroup consumer, const turnstile<team>& turn, reg_tile<float, 64, 64>& sum,
+                              const tile& my_rows, const ring<2, team, tile, tile>::stage& stage) {
+    turn.wait();
+    const auto product = mma(consumer, sum, my_rows, transposed(slot<1>(stage)), write_mode::accumulate);
+    turn.pass();
+    wait(product);
+}
+
 }  // namespace api::gemm_parts

@@ -30,8 +30,9 @@ struct diagonal {
 #endif
 };
 
-static_assert(sizeof(kernels::gemm_kernel<for_gemm, gemm_kind{}, no_epilogue>::shared) <= max_shared_bytes);
-static_assert(sizeof(kernels::gemm_kernel<for_swiglu, gemm_kind{}, swiglu_epilogue<>>::shared) <= max_shared_bytes);
+static_assert(sizeof(kernels::gemm_kernel<kernels::gemm_key{for_gemm, {}}>::shared) <= max_shared_bytes);
+constexpr kernels::gemm_key paired{.config = for_swiglu, .kind = {}, .paired = true};
+static_assert(sizeof(kernels::gemm_kernel<paired, swiglu_epilogue<>>::shared) <= max_shared_bytes);
 static_assert(sizeof(kernels::attention_forward<for_attention, attention_kind{}, diagonal>::shared) <=
               max_shared_bytes);
 

@@ -65,6 +65,30 @@ TEST_F(GemmEpilogue, Requantises) {
     }
 }
 
+TEST_F(GemmEpilogue, MinAmaxSetsTheLeastScale) {
+    for (const float min_amax : {1e-30f, 1e-4f, 50.0f}) {
+        variant_inputs inputs({.m = 9, .n = 144, .k = 128, .d = dtype::e4m3, .min_amax = min_amax});
+        *inputs.a_scale.at({4}) *= 0x1p-40f;
+        const variant_call call(inputs);
+        EXPECT_TRUE(call.ends_right(call.start({})));
+    }
+}
+
+// Up starts in the middle of a block of scales.
+TEST_F(GemmEpilogue, SwigluOfAnyMultipleOf64InBothLayouts) {
+    for (const bool gate_then_up : {false, true}) {
+        for (const dtype d : {dtype::bf16, dtype::e4m3}) {
+            EXPECT_TRUE(gives_right_result({.m = 20,
+                                            .n = 384,
+                                            .k = 256,
+                                            .d = d,
+                                            .bias = bias_for::all_groups,
+                                            .function = activation::swiglu,
+                                            .gate_then_up = gate_then_up}));
+        }
+    }
+}
+
 TEST_F(GemmEpilogue, SwigluRequantises) {
     expect_right_in_every_grouping({.n = 512, .d = dtype::e4m3, .function = activation::swiglu});
 }

@@ -79,6 +79,31 @@ TEST_P(GroupedGemm, AlongKIgnoresWhatLiesOutsideItsGroups) {
     expect_right(variant);
 }
 
+using GemmAlongK = device_test;
+
+TEST_F(GemmAlongK, SixteenBitGroupsStartAndEndAnywhere) {
+    for (const int layouts : {0, 1, 2, 3}) {
+        const gemm_variant variant{.m = 70,
+                                   .n = 136,
+                                   .k = 600,
+                                   .a = dtype::bf16,
+                                   .a_transposed = layouts % 2 == 1,
+                                   .b_transposed = layouts / 2 == 1,
+                                   .groups = grouped_by::k_offsets,
+                                   .sizes = {197, 0, 1, 133, 64},
+                                   .lead = 3};
+        EXPECT_TRUE(gives_right_result(variant, layouts % 3));
+    }
+}
+
+TEST_P(GroupedGemm, GathersWeighsAndScattersItsRows) {
+    for (const grouped_by groups : {grouped_by::offsets, grouped_by::m_indices}) {
+        gemm_variant variant = in_groups(groups, {70, 0, 131, 2});
+        variant.gathers = variant.scatters = variant.weighs = true;
+        expect_right(variant);
+    }
+}
+
 TEST_P(GroupedGemm, EmptyWorkSucceeds) {
     using enum grouped_by;
     for (const grouped_by groups : {m_indices, masked_m, offsets, k_offsets}) {

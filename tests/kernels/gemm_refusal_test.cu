@@ -29,16 +29,18 @@ TEST_F(GemmVariantRefuses, SixteenBitInputsThatDoNotFit) {
          {"b: the address is", [](all& x) { x.b.data = static_cast<char*>(x.b.data) + 2; }},
          {"b: the type is fp16; it must be bf16", [](all& x) { x.b.type = dtype::fp16; }},
          {"d: the type is e5m2", [](all& x) { x.d.type = dtype::e5m2; }},
-         {"b_scale: it is given; only FP8", [](all& x) { x.b_scale = x.a; }},
-         {"they are bf16 x bf16 -> fp16, direct, which is not compiled in", [](all& x) { x.d.type = dtype::fp16; }}});
+         {"b_scale: it is given; only FP8", [](all& x) { x.b_scale = x.a; }}});
 }
 
 TEST_F(GemmVariantRefuses, ScalesThatDoNotFit) {
     using all = gemm_arguments;
-    expect_each_refused({.m = 9, .n = 136, .k = 256},
-                        {{"fast_accum: it is true", [](all& x) { x.fast_accum = true; }},
-                         {"b: the type is bf16; it must be FP8", [](all& x) { x.b.type = dtype::bf16; }},
-                         {"b_scale: the type is not given", [](all& x) { x.b_scale = {}; }}});
+    expect_each_refused(
+        {.m = 9, .n = 136, .k = 256},
+        {{"fast_accum: it is true", [](all& x) { x.fast_accum = true; }},
+         {"b: the type is bf16; it must be FP8", [](all& x) { x.b.type = dtype::bf16; }},
+         {"b_scale_kind: it is 5", [](all& x) { x.b_scale_kind = static_cast<scale_kind>(5); }},
+         {"b_scale: the number of columns is 2; it must be 1", [](all& x) { x.b_scale_kind = scale_kind::per_column; }},
+         {"b_scale: the type is not given", [](all& x) { x.b_scale = {}; }}});
     expect_each_refused(
         {.m = 9, .n = 136, .k = 256, .scales = scaled_by::row_and_column},
         {{"a_scale: the number of rows is 8; it must be 9", [](all& x) { x.a_scale.extents[0] = 8; }},
@@ -76,12 +78,13 @@ TEST_F(GemmVariantRefuses, RaggedGroupsOfATransposedA) {
 TEST_F(GemmVariantRefuses, EpiloguesThatDoNotFit) {
     using all = gemm_arguments;
     expect_each_refused({.m = 9, .n = 16, .k = 64, .a = dtype::bf16, .bias = bias_for::all_groups, .residual = true},
-                        {{"bias: the type is fp32; it must be d's", [](all& x) { x.bias.type = dtype::fp32; }},
+                        {{"bias: the type is e4m3; it must be fp32,", [](all& x) { x.bias.type = dtype::e4m3; }},
+                         {"gate_then_up: it is true", [](all& x) { x.gate_then_up = true; }},
                          {"bias: N is 15; it must be 16", [](all& x) { x.bias.extents[0] = 15; }},
                          {"residual: the type is fp16", [](all& x) { x.residual.type = dtype::fp16; }},
                          {"residual: M is 8; it must be 9", [](all& x) { x.residual.extents[0] = 8; }},
                          {"activation: it is 4", [](all& x) { x.activation = static_cast<activation>(4); }},
-                         {"b: N is 16; it must be 256", [](all& x) { x.activation = activation::swiglu; }},
+                         {"b: N is 16; it must be 128", [](all& x) { x.activation = activation::swiglu; }},
                          {"d_scale: the type is bf16; it must be not given", [](all& x) { x.d_scale = x.d; }},
                          {"a: K is 0", [](all& x) { x.a.extents[1] = x.b.extents[1] = 0; }}});
     expect_each_refused({.m = 9, .n = 512, .k = 128, .d = dtype::e4m3, .function = activation::swiglu},
@@ -90,9 +93,24 @@ TEST_F(GemmVariantRefuses, EpiloguesThatDoNotFit) {
                          {"d_scale: the last axis is 1; it must be 2", [](all& x) { x.d_scale.extents[1] = 1; }},
                          {"d_scale: axis 1 has stride 0", [](all& x) { x.d_scale.strides[1] = 0; }},
                          {"accumulate: it is true", [](all& x) { x.accumulate = true; }},
-                         {"activation: it is swiglu", [](all& x) { x.residual = x.d; }}});
-    expect_each_refused({.m = 9, .n = 16, .k = 128, .d = dtype::e4m3},
-                        {{"d: the type is e4m3; that takes no", [](all& x) { x.activation = activation::gelu; }}});
+                         {"min_amax: it is 0", [](all& x) { x.min_amax = 0; }},
+                         {"residual: it is given", [](all& x) { x.residual = x.d; }}});
+}
+
+TEST_F(GemmVariantRefuses, RowTablesThatDoNotFit) {
+    using all = gemm_arguments;
+    expect_each_refused(
+        {.m = 9, .n = 16, .k = 64, .a = dtype::bf16, .gathers = true, .scatters = true, .weighs = true},
+        {{"a_rows: the type is fp32", [](all& x) { x.a_rows = x.row_weights; }},
+         {"d_rows: the length is 9; it must be 8", [](all& x) { x.a_rows.extents[0] = 8; }},
+         {"row_weights: the stride is 0", [](all& x) { x.row_weights.strides[0] = 0; }},
+         {"d: M is 12; it must be 9, as in a_rows", [](all& x) { x.d_rows = {}; }},
+         {"a: it has 0 rows", [](all& x) { x.a.extents[0] = 0; }},
+         {"a: M is its contiguous axis; with a_rows", [](all& x) { std::swap(x.a.strides[0], x.a.strides[1]); }},
+         {"a: row stride is 130 bytes", [](all& x) { x.a.strides[0] = 65; }},
+         {"residual: it is given", [](all& x) { x.residual = x.d; }}});
+    expect_each_refused({.m = 2, .n = 16, .k = 64, .groups = grouped_by::masked_m, .sizes = {1, 2}},
+                        {{"a_rows: it is given; it needs a dense call", [](all& x) { x.a_rows = x.groups.masked_m; }}});
 }
 
 TEST_F(GemmVariantRefuses, GroupSizesThatOnlyTheDeviceSees) {
@@ -109,6 +127,12 @@ TEST_F(GemmVariantRefuses, GroupSizesThatOnlyTheDeviceSees) {
     EXPECT_TRUE(is_reported(grouped_by::masked_m, 1, 129, "masked_m"));
     EXPECT_TRUE(is_reported(grouped_by::offsets, 2, 100, "offsets"));
     EXPECT_TRUE(is_reported(grouped_by::k_offsets, 1, 64, "k_offsets"));
+    for (tensor gemm_arguments::*table : {&gemm_arguments::a_rows, &gemm_arguments::d_rows}) {
+        const variant_call call({.m = 9, .n = 16, .k = 256, .gathers = true, .scatters = true});
+        static_cast<int*>((call.arguments().*table).data)[4] = 12;
+        const status started = call.start({});
+        EXPECT_TRUE(refused(started.ok() ? synchronize() : started, "_rows is 12", status_code::kernel_fault));
+    }
 }
 
 }  // namespace

@@ -31,9 +31,21 @@ struct gemm_variant {
     /// After each row of a and b: a multiple of 16.
     int padding = 0;
     uint64_t seed = 1;
+    /// `none` means d's, or fp32 beside an FP8 d.
+    dtype bias_type = dtype::none;
+    bool gate_then_up = false;
+    /// The rows of a, and of d, lie in another order among spare ones.
+    bool gathers = false, scatters = false;
+    bool weighs = false, constant_b = false;
+    float min_amax = 1e-4f;
 
     int group_count() const { return groups == grouped_by::nothing ? 1 : static_cast<int>(sizes.size()); }
     int result_cols() const { return function == activation::swiglu ? n / 2 : n; }
+    /// The row of b that holds a result's gate, or its up.
+    int paired_row(int col, bool of_up) const {
+        const int run = gate_then_up ? n / 2 : 128, before = col / run * run;
+        return before + col + (of_up ? std::min(run, n / 2 - before) : 0);
+    }
     bool stacks_a() const { return groups == grouped_by::batch || groups == grouped_by::masked_m; }
     bool stacks_b() const { return groups != grouped_by::nothing && groups != grouped_by::k_offsets; }
     bool stacks_d() const { return stacks_a() || groups == grouped_by::k_offsets; }
@@ -46,7 +58,8 @@ inline std::ostream& operator<<(std::ostream& out, const gemm_variant& v) {
     out << ", transposed " << v.a_transposed << v.b_transposed << v.transposed_d << ", bias " << number(v.bias);
     out << ", activation " << number(v.function) << ", residual " << v.residual << ", groups " << number(v.groups);
     for (size_t group = 0; group < std::min<size_t>(v.sizes.size(), 8); ++group) out << ' ' << v.sizes[group];
-    return out << ", seed " << v.seed;
+    out << ", bias type " << number(v.bias_type) << ", gate then up " << v.gate_then_up << ", row tables " << v.gathers;
+    return out << v.scatters << v.weighs << ", constant b " << v.constant_b << ", seed " << v.seed;
 }
 
 /// The part of the rows and of K that is one group's.
@@ -66,7 +79,7 @@ struct variant_inputs {
     gemm_variant variant;
     std::vector<group_span> spans;
     std::vector<int> table;
-    host_tensor a, b, a_scale, b_scale, bias, residual, old_d;
+    host_tensor a, b, a_scale, b_scale, bias, residual, old_d, row_weights;
 
     explicit variant_inputs(gemm_variant given) : variant(std::move(given)) {
         place_groups();
@@ -75,15 +88,27 @@ struct variant_inputs {
         b = draw(v.b, stacked(v.stacks_b(), v.n, v.k), -3, 3, 1);
         if (size_of(v.a) == 1 && v.scales != scaled_by::nothing) draw_scales();
         if (v.bias != bias_for::none) {
-            bias = draw(v.d, v.bias == bias_for::each_group ? shape{v.group_count(), v.n} : shape{v.n}, -8, 8, 0.25f);
+            const dtype usual = v.d == dtype::e4m3 ? dtype::fp32 : v.d;
+            bias = draw(v.bias_type == dtype::none ? usual : v.bias_type,
+                        v.bias == bias_for::each_group ? shape{v.group_count(), v.n} : shape{v.n}, -8, 8, 0.25f);
         }
         if (v.residual) residual = draw(v.d, d_extents(), -8, 8, 0.5f);
+        if (v.weighs) row_weights = draw(dtype::fp32, {v.m}, -2, 2, 0.5f);
         if (v.accumulate) old_d = draw(v.d, d_extents(), -8, 8, 1);
         if (v.groups == grouped_by::k_offsets) {
             spoil_unused_k();
         } else {
             spoil_unused_rows();
         }
+    }
+
+    /// With normal values, whose sums depend on their order. The reference's bounds do not hold for them.
+    variant_inputs& made_inexact() {
+        for (host_tensor* values : {&a, &b, &a_scale, &b_scale}) {
+            if (values->type != dtype::none)
+                *values = normal_tensor(values->type, values->extents, 8 * variant.seed + draws_++);
+        }
+        return *this;
     }
 
     shape stacked(bool stack, int64_t rows, int64_t cols) const {

@@ -27,12 +27,16 @@ inline double scaled_product(const variant_inputs& in, int group, int row, int c
 inline expectation unrounded_element(const variant_inputs& in, int group, int row, int col) {
     const activation function = in.variant.function;
     const auto silu = [](double x) { return x / (1 + std::exp(-x)); };
-    const int b_row = function == activation::swiglu ? col / 128 * 256 + col % 128 : col;
-    double x = scaled_product(in, group, row, b_row);
-    if (in.variant.bias != bias_for::none) x += in.bias.at({in.bias.extents.size() == 2 ? group : 0})[col];
+    const auto biased = [&](int b_row) {
+        const bool has_bias = in.variant.bias != bias_for::none;
+        return scaled_product(in, group, row, b_row) +
+               (has_bias ? in.bias.at({in.bias.extents.size() == 2 ? group : 0})[b_row] : 0);
+    };
+    double x = biased(function == activation::swiglu ? in.variant.paired_row(col, false) : col);
     if (function == activation::gelu) x *= (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
     if (function == activation::silu) x = silu(x);
-    if (function == activation::swiglu) x = silu(x) * scaled_product(in, group, row, b_row + 128);
+    if (function == activation::swiglu) x = silu(x) * biased(in.variant.paired_row(col, true));
+    if (in.variant.weighs) x *= in.row_weights.values[row];
     const double residual = in.variant.residual ? row_of(in.residual, group, row)[col] : 0;
     if (function == activation::none) return {x + residual, 0};
     return {x + residual, 0x1p-15 * std::abs(x) + 0x1p-24 * std::abs(x + residual) + 0x1p-40};
@@ -47,11 +51,11 @@ inline expectation after_rounding(dtype type, expectation x) {
 
 /// The scale, its reciprocal and the product with that each lose under 2^-22.
 inline void compare_requantised(const std::vector<expectation>& wanted, const float* q, const float* scales, int matrix,
-                                int row, comparison& result) {
+                                int row, float min_amax, comparison& result) {
     const int cols = static_cast<int>(wanted.size());
     for (int first = 0; first < cols; first += 128) {
         const int end = std::min(first + 128, cols);
-        double peak = 1e-4, doubt = 0;
+        double peak = min_amax, doubt = 0;
         for (int col = first; col < end; ++col) {
             peak = std::max(peak, std::abs(wanted[col].value));
             doubt = std::max(doubt, wanted[col].bound);
@@ -93,7 +97,7 @@ inline comparison compare_variant(const variant_inputs& in, const host_tensor& d
             }
             for (int col = 0; col < cols; ++col) wanted[col] = unrounded_element(in, group, row, col);
             if (scales != nullptr) {
-                compare_requantised(wanted, actual, scales, matrix, row, result);
+                compare_requantised(wanted, actual, scales, matrix, row, v.min_amax, result);
                 continue;
             }
             for (int col = 0; col < cols; ++col) {

@@ -25,6 +25,7 @@ _TYPES = {
     torch.int32: 6,
 }
 _ACTIVATIONS = {None: 0, "gelu": 1, "silu": 2, "swiglu": 3}
+_SCALE_KINDS = {None: 0, "per_group": 1, "per_column": 2, "block": 3, "fine": 4}
 
 _ATTENTION_TABLES = (
     *("alibi_slopes", "sinks", "cu_seqlens_q", "cu_seqlens_k", "page_table", "seq_lens"),
@@ -60,6 +61,11 @@ class _GemmArguments(ctypes.Structure):
         *_fields("a", "b", "d", "a_scale", "b_scale", "d_scale", "bias", "residual"),
         *((name, _Tensor) for name in ("m_indices", "masked_m", "offsets", "k_offsets")),
         *_integers("expected_m", "activation", "fast_accum", "accumulate"),
+        ("workspace", ctypes.c_void_p),
+        ("workspace_bytes", ctypes.c_size_t),
+        *((name, _Tensor) for name in ("a_rows", "d_rows", "row_weights")),
+        ("min_amax", ctypes.c_float),
+        *_integers("b_scale_kind", "gate_then_up", "batch_invariant", "constant_b", "reserved"),
     ]
 
 
@@ -134,6 +140,12 @@ def _positive(name: str, value: float | None) -> float:
     return value or 0
 
 
+def _code_of(name: str, word: str | None, codes: dict[str | None, int]) -> int:
+    if word not in codes:
+        raise ValueError(f"{name}: it is {word!r}; it must be one of {', '.join(map(repr, codes))}")
+    return codes[word]
+
+
 def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor | None]) -> None:
     """Runs on the GPU if any tensor is there, so that one left on the CPU is refused by name."""
     on_gpu = any(tensor is not None and tensor.is_cuda for tensor in tensors.values())
@@ -177,9 +189,15 @@ def _multiply(
     out_dtype: torch.dtype | None = None,
     out_scale: Tensor | None = None,
     max_sms: int = 0,
+    min_amax: float = _MIN_AMAX,
+    b_scale_kind: str | None = None,
+    gate_then_up: bool = False,
+    a_rows: Tensor | None = None,
+    d_rows: Tensor | None = None,
+    row_weights: Tensor | None = None,
+    batch_invariant: bool = False,
+    constant_b: bool = False,
 ) -> Tensor:
-    if activation not in _ACTIVATIONS:
-        raise ValueError(f"activation: it is {activation!r}; it must be one of {', '.join(map(repr, _ACTIVATIONS))}")
     if out is None:
         if accumulate:
             raise ValueError("accumulate: it is True; it needs an `out` to add to")
@@ -187,18 +205,25 @@ def _multiply(
         leading = () if k_offsets is None else (max(k_offsets.numel() - 1, 0),)
         cols = [n // 2 if activation == "swiglu" else n for n in b.shape[-2:-1]]
         usual = torch.bfloat16 if a.element_size() == 1 else a.dtype
-        out = a.new_empty((*leading, *a.shape[:-1], *cols), dtype=out_dtype or usual)
+        rows = a.shape[:-1] if a_rows is None else a_rows.shape
+        out = a.new_empty((*leading, *rows, *cols), dtype=out_dtype or usual)
     elif out_dtype not in (None, out.dtype):
         raise ValueError(f"out_dtype: it is {out_dtype}; it must be out's, {out.dtype}")
     arguments = _GemmArguments(
         max_sms=max_sms,
         expected_m=expected_m,
-        activation=_ACTIVATIONS[activation],
+        activation=_code_of("activation", activation, _ACTIVATIONS),
         fast_accum=fast_accum,
         accumulate=accumulate,
+        min_amax=_positive("min_amax", min_amax),
+        b_scale_kind=_code_of("b_scale_kind", b_scale_kind, _SCALE_KINDS),
+        gate_then_up=gate_then_up,
+        batch_invariant=batch_invariant,
+        constant_b=constant_b,
     )
     tensors = {"a": a, "b": b, "d": out, "a_scale": a_scale, "b_scale": b_scale, "d_scale": out_scale}
-    _call("kittens_gemm", arguments, {**tensors, "bias": bias, "residual": residual, **groups})
+    routing = {"a_rows": a_rows, "d_rows": d_rows, "row_weights": row_weights}
+    _call("kittens_gemm", arguments, {**tensors, "bias": bias, "residual": residual, **routing, **groups})
     return out
 
 

@@ -66,12 +66,14 @@ inline gemm_inputs integer_inputs(const gemm_shape& size, uint64_t seed = 1) {
 }
 
 /// The largest magnitude among a dot product's terms and running sums. It is at most the sum of |a * b|.
-inline double peak_of_dot(const float* a, const float* b, int64_t count) {
+/// Like `dot`, it keeps clear of the simulator's hooks.
+__attribute__((no_sanitize("thread"))) inline double peak_of_dot(const float* a, const float* b, int64_t count) {
     double sum = 0, peak = 0;
     for (int64_t index = 0; index < count; ++index) {
         const double term = static_cast<double>(a[index]) * b[index];
         sum += term;
-        peak = std::max(peak, std::max(std::abs(term), std::abs(sum)));
+        peak = __builtin_fabs(term) > peak ? __builtin_fabs(term) : peak;
+        peak = __builtin_fabs(sum) > peak ? __builtin_fabs(sum) : peak;
     }
     return peak;
 }

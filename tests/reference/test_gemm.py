@@ -355,6 +355,65 @@ def test_swiglu_and_requantisation(grouping, dtype, activation, out_dtype, m, n,
             check_requantised(d[place], scale[place], expected, bound)
 
 
+def test_one_scale_for_each_expert():
+    given, scales = exact_operands((8, 128), (2, 256, 128), None), integers((2,), 1, 7)
+    d = bridge.grouped_gemm(**given, a_scale=torch.ones_like(scales[0]), b_scale=scales, offsets=as_table([0, 4, 8]))
+    assert_exact(d, (product(given) * scales[:, None, None])[[0] * 4 + [1] * 4, range(8)])
+
+
+def test_a_stated_kind_of_scale():
+    given, scales = exact_operands((2, 3, 128), (2, 2, 128), None), as_table([1, 2]).float()
+    assert_exact(bridge.gemm(**given, b_scale=scales), product(given) * scales)
+    assert_exact(bridge.gemm(**given, b_scale=scales, b_scale_kind="per_group"), product(given) * scales[:, None, None])
+
+
+def test_weight_gradients_of_unaligned_experts():
+    given, starts = exact_operands((72, 512), (136, 512), None, BF16), [0, 200, 333, 333, 509]
+    a, b = (given[name].T.contiguous().T for name in "ab")
+    d = bridge.grouped_gemm(a, b, k_offsets=as_table(starts), out_dtype=FP32)
+    assert_exact(d, torch.stack([a[:, i:j].double() @ b[:, i:j].double().T for i, j in itertools.pairwise(starts)]))
+
+
+@pytest.mark.parametrize(("m", "n", "k"), VARIANT_SHAPES)
+@pytest.mark.parametrize("dtype", [FP8, BF16])
+def test_routing_with_no_copies(dtype, m, n, k):
+    given, experts = exact_operands((m, k), (4, n, k), "block", dtype), torch.randint(4, (2 * m,), device=DEVICE)
+    pairs, weights = experts.argsort(), integers((2 * m,), -2, 2)
+    offsets = pad(experts.bincount(minlength=4).cumsum(0), (1, 0)).int()
+    tables = {"a_rows": (pairs // 2).int(), "d_rows": pairs.int(), "row_weights": weights[pairs]}
+    d = bridge.grouped_gemm(**given, **tables, offsets=offsets)
+    assert_exact(d, product(given)[experts, torch.arange(2 * m, device=DEVICE) // 2] * weights[:, None])
+
+
+def test_swiglu_as_checkpoints_store_it():
+    given, bias = exact_operands((20, 144), (384, 144), "rows"), integers((384,), -8, 8) / 4
+    d = bridge.gemm(**given, bias=bias, activation="swiglu", gate_then_up=True, out_dtype=FP16)
+    gate, up = (product(given) + bias).chunk(2, 1)
+    check_rounded(d, silu(gate) * up, ACTIVATION_ERROR * (silu(gate) * up).abs() + ACTIVATION_FLOOR)
+
+
+def test_requantisation_is_quantize_of_the_fp32_result():
+    a, b = 1e-10 * randn(70, 256, dtype=BF16), randn(256, 256, dtype=BF16)
+    wanted, wanted_scale = bridge.quantize(bridge.gemm(a, b, out_dtype=FP32, batch_invariant=True), min_amax=1e-30)
+    scale = torch.empty_like(wanted_scale)
+    q = bridge.gemm(a, b, out_dtype=FP8, out_scale=scale, min_amax=1e-30, batch_invariant=True)
+    assert torch.equal(scale, wanted_scale)
+    assert torch.equal(q.float(), wanted.float())
+
+
+@pytest.mark.parametrize("dtype", [FP8, BF16])
+def test_batch_invariant_rows_in_dense_and_grouped_calls(dtype):
+    m, n, k = (1000, 2048, 7168) if ON_GPU else (70, 64, 1024)
+    given = normal_operands(m, n, k) if dtype == FP8 else {"a": randn(m, k, dtype=BF16), "b": randn(n, k, dtype=BF16)}
+    options = {"batch_invariant": True, "constant_b": True, "out_dtype": FP32}
+    whole = bridge.gemm(**given, **options)
+    for rows, max_sms in ((slice(5, 6), 0), (slice(3, 51), 0), (slice(m // 3, m), 3)):
+        part = {name: value[rows] if name.startswith("a") else value for name, value in given.items()}
+        assert torch.equal(bridge.gemm(**part, **options, max_sms=max_sms), whole[rows])
+    experts = {**given, "b": given["b"].expand(3, n, k)}
+    assert torch.equal(bridge.grouped_gemm(**experts, **options, offsets=as_table([0, 1, 40, m])), whole)
+
+
 @needs_gpu
 def test_graph_replays_with_new_counts():
     given, table, _ = grouped_problem("masked_m", FP8, 70, 256, 272)

@@ -1,26 +1,52 @@
-// A GEMM consumer that moves its FP8 sums to FP32 after every step.
+// A GEMM consumer that moves its FP8 sums to FP32 after every step (promotion).
 //
 // One consumer's product runs while the other promotes its last one. That keeps the tensor cores busy only if nothing
 // else lies between a wait and the next product, so all other work is fenced into a product's shadow.
 #pragma once
 
-#include <kittens/kernels/gemm/device/work.cuh>
+#include <kittens/kernels/gemm/device/operands.cuh>
 
 namespace kittens::kernels {
 
-template <class Kernel>
-KITTENS_DEVICE void multiply_promoting(const Kernel& kernel, warpgroup wg, typename Kernel::shared& memory) {
-    constexpr int parts = Kernel::parts, part_n = Kernel::part_n, last_part = parts - 1;
-    // Left alone, consumers with one part fall into step and promote together; those with two stay apart.
-    constexpr bool takes_turns = parts == 1;
-    auto in = memory.in.open_reader(wg);
-    auto out = memory.out.open(wg);
-    const turnstile<typename Kernel::team> turn(wg);
-    typename Kernel::walk list(kernel.work);
-    if (list.empty()) return;
+/// Sets each element of a part of the sums' shape to the product of its two scales in this stage.
+template <gemm_key Key, int Cols, class Stage>
+KITTENS_DEVICE void read_scales(warpgroup wg, reg_tile<float, 64, Cols>& scales, const Stage& stage, int first_col) {
+    constexpr int scale_n = operand_tiles<Key>::scale_n;
+    if constexpr (!scales_each_step(Key.kind)) {
+        fill(scales, 1);
+    } else if constexpr (Key.config.swap != 0) {
+        row_vector<Cols> of_a;
+        load(wg, of_a, slot<a_scale_slot>(stage), first_col);
+        const auto scale = [&](float a, position at) {
+            return a * slot<b_scale_slot>(stage).get(64 * wg.index() / scale_n + (scale_n == 1 ? at.row : 0));
+        };
+        map(scales, scale, of_a, coordinates(wg));
+    } else {
+        col_vector<64> of_a;
+        load(wg, of_a, slot<a_scale_slot>(stage), 64 * wg.index());
+        const auto scale = [&](float a, position at) {
+            return a * slot<b_scale_slot>(stage).get((first_col + at.col) / scale_n);
+        };
+        map(scales, scale, of_a, coordinates(wg));
+    }
+}
 
-    const float tensor_scale = kernel.tensor_scale();
-    typename Kernel::part_tile sums[parts], product, scales[parts];
+template <gemm_key Key, class Team, class Tiles, class Reader, class Results>
+KITTENS_DEVICE void multiply_promoting(warpgroup wg, const gemm_operands& given, Tiles& tiles, Reader& in,
+                                       Results& out) {
+    using operands = operand_tiles<Key>;
+    using usual_form = input_form<element_of<Key.kind.a>, element_of<Key.kind.b>>;
+    constexpr int cols = sum_cols(Key.config), part_n = part_cols(cols), parts = cols / part_n, last_part = parts - 1;
+    // Left alone, consumers with one part fall into step and promote together; those with two stay apart. So only the
+    // former play ping-pong.
+    constexpr bool takes_turns = parts == 1;
+    // Two parts of fine scales do not fit in registers, so there each is read as it is used.
+    constexpr bool reads_ahead = parts == 1 || Key.kind.summing != gemm_summing::fine;
+    const turnstile<Team> turn(wg);
+    auto tile = tiles.pop();
+    if (!tile) return tile.release();
+
+    reg_tile<float, 64, part_n> sums[parts], product, scales[parts];
     const auto& fixed_scales = scales;
     const auto clear = [&](int part) {
         fill(sums[part], 0);
@@ -28,88 +54,87 @@ KITTENS_DEVICE void multiply_promoting(const Kernel& kernel, warpgroup wg, typen
     };
     KITTENS_UNROLL
     for (int part = 0; part < parts; ++part) clear(part);
-    auto stage = in.pop();
-    auto left = Kernel::left_of(stage, wg);
-    auto right = Kernel::right_of(stage);
+    const auto pop = [&] {
+        auto popped = in.pop();
+        if (given.a_rows != nullptr) publish(wg.my_warp());
+        return popped;
+    };
+    auto stage = pop();
 
     const auto start = [&](int part) {
+        in_flight<decltype(product)> started{};
         if constexpr (takes_turns) turn.wait();
-        const auto running =
-            mma(wg, product, left, subtile<Kernel::tile_k, part_n>(right, {0, part}), write_mode::overwrite);
+        with_input_form<Key>(given.kind, [&]<class Form>(Form /*form*/) {
+            const auto right = subtile<step_bytes, part_n>(operands::template right_of<Form>(stage), {0, part});
+            started = mma(wg, product, operands::template left_of<Form>(stage, wg), right, write_mode::overwrite);
+        });
         if constexpr (takes_turns) turn.pass();
         schedule_fence();
-        return running;
+        return in_flight<decltype(product)>{&product, nullptr, started.mark};
     };
-    const auto read_scales = [&](int part) {
-        if constexpr (Kernel::has_scales) {
-            col_vector<64> row_scales;
-            load(wg, row_scales, slot<Kernel::a_scale_slot>(stage), 64 * wg.index());
-            const auto scale = [&](float row_scale, position at) {
-                return row_scale * slot<Kernel::b_scale_slot>(stage).get((part * part_n + at.col) / Kernel::group_n);
-            };
-            map(scales[part], scale, row_scales, coordinates(wg));
-        } else {
-            fill(scales[part], 1);
-        }
-    };
-    const auto promote = [&](int part) {
-        const auto add_scaled = [](float sum, float value, float scale) { return sum + value * scale; };
+    const auto promote = [&](int part, [[maybe_unused]] const auto& from) {
+        if constexpr (!reads_ahead) read_scales<Key>(wg, scales[part], from, part * part_n);
+        const auto add_scaled = [](float sum, float value, float scale) { return fmaf(value, scale, sum); };
         map(sums[part], add_scaled, sums[part], product, scales[part]);
     };
-    const auto send = [&](const gemm_tile& tile, int part) {
-        if (Kernel::collect(wg, memory, sums[part], tile)) {
-            kernel.finish(wg, sums, part, tile, tensor_scale);
-            out.send(sums[part]);
+    const auto finish = [&](const gemm_tile& done, int part) {
+        if constexpr (Key.paired && parts == 2) {
+            reg_tile<float, 64, cols> both;
+            set_columns(both, 0, sums[0]), set_columns(both, 1, sums[1]);
+            out.finish(both, done, 0);
+            clear(1);
+        } else {
+            out.finish(sums[part], done, part);
         }
         clear(part);
-        if constexpr (Kernel::paired) clear(1);
     };
 
     auto running = start(0);
     const auto begin_step = [&] {
         if constexpr (parts == 2) {
-            read_scales(0);
-            read_scales(1);
-            schedule_fence(fixed_scales[0], fixed_scales[1]);
+            if constexpr (reads_ahead) {
+                read_scales<Key>(wg, scales[0], stage, 0);
+                read_scales<Key>(wg, scales[1], stage, part_n);
+                schedule_fence(fixed_scales[0], fixed_scales[1]);
+            }
             wait(running);
-            promote(0);
+            promote(0, stage);
             running = start(1);
         }
     };
-    const auto end_step = [&] {
-        if constexpr (parts == 1) read_scales(0);
+    const auto end_step = [&](bool has_next) {
+        if constexpr (parts == 1) read_scales<Key>(wg, scales[0], stage, 0);
         const auto spent = std::move(stage);
-        stage = in.pop();
-        left = Kernel::left_of(stage, wg), right = Kernel::right_of(stage);
-        schedule_fence(left, right, fixed_scales[last_part]);
+        if (has_next) stage = pop();
+        const auto left = operands::template left_of<usual_form>(stage, wg);
+        const auto right = operands::template right_of<usual_form>(stage);
+        if constexpr (reads_ahead) schedule_fence(left, right, fixed_scales[last_part]);
         wait(running);
-        promote(last_part);
-        running = start(0);
+        promote(last_part, spent);
+        if (has_next) running = start(0);
         spent.release_after_mma();
     };
 
-    // A tile's two parts leave a whole step apart, which gives the first time to clear the relay.
+    // A tile's two parts leave a whole step apart, which gives the first time to clear the staging buffer.
     begin_step();
-    gemm_tile tile;
-    while (true) {
-        tile = *list;
+    for (bool has_next = true; has_next;) {
         KITTENS_ROLLED
-        for (int steps_left = tile.steps - 1; steps_left > 0; --steps_left) {
-            end_step();
+        for (int steps_left = tile->steps - 1; steps_left > 0; --steps_left) {
+            end_step(true);
             begin_step();
         }
-        if constexpr (parts == 2 && !Kernel::paired) send(tile, 0);
-        if ((++list).empty()) break;
-        end_step();
-        if constexpr (Kernel::paired) send(tile, 0);
-        begin_step();
-        if constexpr (!Kernel::paired) send(tile, last_part);
+        if constexpr (parts == 2 && !Key.paired) finish(*tile, 0);
+        auto next = tiles.pop();
+        has_next = static_cast<bool>(next);
+        end_step(has_next);
+        if constexpr (Key.paired) finish(*tile, 0);
+        if (has_next) begin_step();
+        if constexpr (!Key.paired) finish(*tile, last_part);
+        tile.release();
+        tile = std::move(next);
     }
-    if constexpr (parts == 1) read_scales(0);
-    wait(running);
-    stage.release_after_mma();
-    promote(last_part);
-    send(tile, Kernel::paired ? 0 : last_part);
+    tile.release();
+    wait(running);  // it has finished, but ptxas cannot tell
 }
 
 }  // namespace kittens::kernels

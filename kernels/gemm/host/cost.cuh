@@ -1,7 +1,7 @@
 // A model of what a configuration costs on a shape, fitted to an H100.
 #pragma once
 
-#include <kittens/kernels/gemm/host/problem.cuh>
+#include <kittens/kernels/gemm/host/work.cuh>
 
 #include <algorithm>
 #include <cmath>
@@ -14,47 +14,57 @@ double overlapped(Times... times) {
     return std::sqrt(std::sqrt(((times * times * (times * times)) + ...)));
 }
 
+inline bool can_run(gemm_config config, const gemm_problem& problem) {
+    return problem.where.clusters_of(cluster_blocks(config)) > 0 && why_unsuited(config, problem) == nullptr;
+}
+
+/// Whether two blocks fit on an SM, so that the next kernel can set itself up beside this one.
+constexpr bool takes_half(gemm_config config, gemm_kind kind) {
+    return consumers_of(config) == 1 && pipeline_bytes(config, kind) + 128 * sum_cols(config) + 1024 <= 113 * 1024;
+}
+
 /// What one step along K takes when DRAM keeps up and a share `busy` of an H100's SMs is at work.
-inline double step_cycles(gemm_config config, gemm_kind kind, double loaded_rows, double busy) {
+inline double step_cycles(const gemm_key& key, double loaded_rows, double busy) {
+    const gemm_config config = key.config;
     const double area = config.tile_m * config.tile_n;
     // A promoting consumer's product, wait and promotion follow one another.
-    const double promoting = config.tile_m == 128 ? 182 + 1.9 * config.tile_n : 131 + 1.35 * config.tile_n;
-    const int scales = kind.summing == gemm_summing::block ? config.tile_n / scale_cols(config, kind) : 0;
-    const double consuming =
-        std::max(area / 58, kind.summing == gemm_summing::direct ? 119 : promoting) + scales * config.tile_m / 6.44;
-    const double from_l2 = 1.54 * loaded_rows * busy, latency = 1690.0 / config.stages;
-    return overlapped(consuming, from_l2, latency) + busy * area / 82;  // products cost power, and so clock speed
+    const double promoting = consumers_of(config) == 2 ? 182 + 1.9 * sum_cols(config) : 131 + 1.35 * sum_cols(config);
+    const double consuming = std::max(area / 58, key.kind.summing == gemm_summing::direct ? 119 : promoting) *
+                             (key.kind.summing == gemm_summing::fine ? 1.3 : 1);
+    return overlapped(consuming, 1.54 * loaded_rows * busy, 1690.0 / config.stages) + busy * area / 82;
 }
 
 /// Roughly the cycles, at 1.75 GHz, that the call takes; infinite if the configuration cannot run it.
-inline double estimated_cycles(gemm_config config, const gemm_problem& problem) {
-    const int workers = problem.where.clusters_of(cluster_blocks(config));
-    if (workers == 0 || (config.cluster > 1 && splits_rows(problem.by))) return HUGE_VAL;
-    const double groups = std::max(problem.groups, 1), rows = problem.expected_m;
-    const double tile_rows = config.tile_m * config.cluster, area = config.tile_m * config.tile_n;
-    // Sizes that only the device knows scatter around the expected one, and end half way through a tile.
+inline double estimated_cycles(const gemm_key& key, const gemm_problem& problem) {
+    const gemm_config config = key.config;
+    if (!can_run(config, problem)) return HUGE_VAL;
+    const double workers = problem.where.clusters_of(cluster_blocks(config));
+    const double groups = std::max(problem.groups, 1), rows = problem.expected_m, area = config.tile_m * config.tile_n;
     const bool scatters = problem.by == grouping::masked || problem.by == grouping::ragged;
-    const double row_tiles = scatters ? std::max(1.0, rows / tile_rows + 0.5) : std::ceil(rows / tile_rows);
-    const double tiles = std::max(1.0, groups * row_tiles * ceil_div(problem.n, config.tile_n));
-    const double k_bytes = size_of(problem.kind.a) * (problem.k / (problem.by == grouping::along_k ? groups : 1));
-    const double steps = std::ceil(k_bytes / step_bytes / config.split);
-    // Rows that are not multiples of a cache line straddle two in each step.
-    const double loaded_rows = (std::min(problem.m, config.tile_m) + 1.0 * config.tile_n / config.cluster) *
-                               (int64_t{problem.k} * size_of(problem.kind.a) % step_bytes == 0 ? 1 : 1.8);
-    const double adding = config.split == 1 ? 0 : 1170 + share_bytes(config) / 17.3;
-    const double dram = groups * ((rows + problem.n) * k_bytes + rows * problem.n * size_of(problem.kind.d)) / 1740;
-
-    const auto wave = [&](double count) {
-        const double busy = count * cluster_blocks(config) / 132;
-        const double tile = steps * step_cycles(config, problem.kind, loaded_rows, busy) + 540 + area / 40;
+    const double row_tiles =
+        scatters ? std::max(1.0, rows / cluster_m(config) + 0.5) : std::ceil(rows / cluster_m(config));
+    const double tiles = std::max(1.0, groups * row_tiles * ceil_div(problem.n, cluster_n(config)));
+    const double all_steps = steps_of(problem) / (problem.by == grouping::along_k ? groups : 1);
+    const double steps = std::ceil(all_steps / config.split);
+    const double loaded_rows = std::min(problem.m, config.tile_m) + 1.0 * config.tile_n / config.cluster;
+    const double adding = config.split == 1 ? 0 : 1170 + (config.split - 1) * sum_cols(config) * 15;
+    const double dram =
+        groups * ((rows + problem.n) * all_steps * step_bytes + rows * problem.n * size_of(problem.kind.d)) / 1740;
+    const auto wave = [&](double count, double blocks, double length) {
+        const double tile =
+            length * step_cycles(key, loaded_rows, blocks * cluster_blocks(config) / 132) + 540 + area / 40;
         return overlapped(tile, dram * count / tiles) + adding;
     };
     const double full_waves = std::floor(tiles / workers), rest = tiles - full_waves * workers;
-    const double waves = (full_waves > 0 ? full_waves * wave(workers) : 0) + (rest > 0 ? wave(rest) : 0);
-    // Half of each SM, or half of the SMs, lets the next kernel set up early.
-    const bool leaves_half = 2 * (ring_bytes(config, problem.kind) + share_bytes(config)) <= max_shared_bytes ||
-                             2 * tiles * cluster_blocks(config) <= problem.where.sms;
-    return (leaves_half ? 3000 : 3740) + waves + area / 6.47;
+    double last_wave = rest > 0 ? wave(rest, rest, steps) : 0;
+    if (config.stream_k != 0 && problem.by == grouping::batch) {
+        const stream_k_schedule shares = shares_of(config, problem);
+        if (shares.parts() > 1 && workspace_for(config, shares) <= problem.workspace_bytes) {
+            last_wave = wave(rest, workers, shares.longest_part()) + 1500 + (shares.parts() - 1) * area / 10;
+        }
+    }
+    return (takes_half(config, key.kind) ? 3000 : 3740) +
+           (full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0) + last_wave + area / 6.47;
 }
 
 }  // namespace kittens::kernels

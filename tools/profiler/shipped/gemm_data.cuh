@@ -1,8 +1,8 @@
 // A GEMM's arrays for one shape, and its reference.
 #pragma once
 
-#include <kittens/kernels/gemm/host/problem.cuh>
-#include <tools/profiler/shipped/stand_in.cuh>
+#include <kittens/kernels/gemm/host/work.cuh>
+#include <tools/profiler/shipped/variants.cuh>
 
 #include <cmath>
 #include <random>
@@ -53,17 +53,34 @@ public:
         };
         d_ = to.output(kind.d, {a_groups, rows_, n_}, reference, static_cast<int>(clamp((1 << 22) / k_, 64, 1024)),
                        written);
+        if (by == grouping::batch) {  // for stream-K: no tile has 64 parts, nor all of them together 40 MB
+            const int64_t floats = std::min<int64_t>(
+                groups_ * round_up(m_, 256) * round_up(n_, 256) * std::min<int64_t>(steps, 64), 10 << 20);
+            workspace_ = to.output(dtype::fp32, {floats + 1024}, {}, 0, {{0, 0}});
+        }
         to.flops = 2 * live * n_ * k_;
         to.bytes = (live + 1.0 * groups_ * n_) * k_ * size_of(kind.a) + live * n_ * size_of(kind.d);
     }
 
     bool is_dense() const { return by == grouping::batch && groups_ == 1; }
 
-    /// Whether each of its consumers gets rows, and a split has idle SMs to use.
+    /// Whether its tiles are mostly rows, and a split or stream-K has idle SMs to use.
     bool fills(gemm_config config) const {
-        const int64_t tiles = groups_ * ceil_div(m_, config.tile_m) * ceil_div(n_, config.tile_n), most_sms = 132;
-        const bool has_rows = 2 * m_ > config.tile_m * config.cluster || config.tile_m * config.cluster == 64;
-        return has_rows && (config.split == 1 || (tiles < most_sms && tiles * config.split <= 2 * most_sms));
+        using namespace kittens::kernels;
+        const int64_t rows = cluster_m(config), most_sms = 132, workers = most_sms / cluster_blocks(config);
+        const int64_t tiles = groups_ * ceil_div(m_, rows) * ceil_div(n_, cluster_n(config));
+        // With many rows, a swapped tile is only worth trying if it wastes few of them.
+        const bool has_rows = config.swap == 0 ? 2 * m_ > rows || rows == 64
+                                               : round_up(m_, rows) - m_ < 16 * ceil_div(m_, rows) && m_ <= 8 * rows;
+        const bool streams = by == grouping::batch && tiles < 4 * workers && config.tile_m * config.tile_n >= 128 * 96;
+        return has_rows && (config.split == 1 || tiles <= 2 * workers) && (config.stream_k == 0 || streams);
+    }
+
+    call_options options(call which) const {
+        const tensor workspace = workspace_[which];
+        return {.stream = which.stream,
+                .workspace = workspace.data,
+                .workspace_bytes = static_cast<size_t>(4 * workspace.extents[0])};
     }
 
     gemm_arguments arguments(call which) const {
@@ -153,7 +170,7 @@ private:
     int64_t m_, n_, k_, groups_;
     int64_t rows_ = 0;                      // of a and d
     std::vector<element_range> live_rows_;  // for each group, counted through all of d
-    array a_, b_, d_, a_scale_, b_scale_, table_;
+    array a_, b_, d_, a_scale_, b_scale_, table_, workspace_;
 };
 
 }  // namespace kittens::profiler::detail

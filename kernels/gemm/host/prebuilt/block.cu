@@ -1,0 +1,14 @@
+// Kernels for e4m3 with block scales.
+#include <kittens/kernels/gemm/host/prebuilt/keys.cuh>
+
+namespace kittens::kernels {
+
+void add_block_gemms(gemm_registry& all) {
+    using enum epilogue_reach;
+    using enum gemm_summing;
+    add_gemms<e4m3_key(block, {128, 256, 4, 2}, linear), e4m3_key(block, {128, 192, 5}),
+              e4m3_key(block, {80, 128, 6, 1, 1, 1, 1}), e4m3_key(block, {128, 64, 6, 1, 2}),
+              e4m3_key(block, {64, 128, 8}), e4m3_key(block, {64, 64, 6})>(all);
+}
+
+}  // namespace kittens::kernels
