@@ -11,6 +11,13 @@ cd "$root"
 
 have() { command -v "$1" >/dev/null; }
 
+# timed PHASE COMMAND...
+timed() {
+    local began=$SECONDS
+    "${@:2}"
+    echo "kittens: $1 took $((SECONDS - began)) s"
+}
+
 require() {
     for program in "$@"; do
         have "$program" || { echo "kittens: this needs $program, which is not on PATH" >&2; exit 1; }

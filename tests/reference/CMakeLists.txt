@@ -1,6 +1,7 @@
 # The comparisons with PyTorch, on a Hopper if there is one and else on the simulator.
-set(run [[python3 -c 'import pytest, torch' || exit 77
-exec python3 -B -m pytest -p no:cacheprovider "$0"]])
+set(run [[python=${KITTENS_PYTHON:-python3}
+"$python" -c 'import pytest, torch' || exit 77
+exec "$python" -B -m pytest -p no:cacheprovider "$0"]])
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
 list(TRANSFORM files REPLACE "^test_(.*)\\.py$" "\\1" OUTPUT_VARIABLE names)
 foreach(name IN LISTS names)
