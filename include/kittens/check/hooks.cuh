@@ -76,10 +76,15 @@ KITTENS_DEVICE void before_boxes([[maybe_unused]] const CUtensorMap* map, [[mayb
 #endif
 }
 
-/// This thread's next polls of a word wait for it to reach `count`; 0 ends that.
-KITTENS_DEVICE void awaits_count([[maybe_unused]] int count) {
+/// These two enclose a loop that polls a count in global memory.
+KITTENS_DEVICE void before_wait_for_count([[maybe_unused]] int least) {
 #ifdef KITTENS_SIMULATED
-    sim::set_awaited_count(count);
+    sim::begin_wait_for_count(least);
+#endif
+}
+KITTENS_DEVICE void after_wait_for_count() {
+#ifdef KITTENS_SIMULATED
+    sim::end_wait_for_count();
 #endif
 }
 
@@ -92,13 +97,6 @@ KITTENS_DEVICE void after_init([[maybe_unused]] uint32_t address, [[maybe_unused
 #endif
 #ifdef KITTENS_CHECKED
     account::open(address, arrivals, label);
-#endif
-}
-
-/// Comes before a warp releases the ring's stage that was filled on this mbarrier.
-KITTENS_DEVICE void before_release([[maybe_unused]] uint32_t address) {
-#ifdef KITTENS_SIMULATED
-    sim::check_stage_is_read(address);
 #endif
 }
 

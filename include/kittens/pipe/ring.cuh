@@ -49,7 +49,6 @@ public:
         KITTENS_DEVICE void release_after_mma(KITTENS_CALLER) const {
             detail::check::at(where);
             detail::ptx::sync_warp();
-            detail::check::before_release(ring_->full(index_).address);
             if constexpr (detail::for_racecheck) ring_->empty(index_).arrive(where);
             if constexpr (blocks == 1) {
                 if (detail::ptx::elect()) ring_->empty(index_).arrive(where);

@@ -72,15 +72,9 @@ KITTENS_SIM_CALL atomic_outcome perform(const atomic_request& request) {
 
 /// Lets others reach the word first. A thread that keeps polling sleeps until a word changes or all else is stuck.
 KITTENS_SIM_CALL void yield_before_atomic(thread_state& me) {
-    launch_state& launch = *me.launch;
-    if (me.polls.progress == launch.progress && me.polls.tries >= 4) {
-        me.block->cluster->pollers.push_back(&me);
-        suspend(me, waiting_for::memory);
-        return;
-    }
-    launch.switches_next = launch.random.one_in(2);
-    me.warp->yielded |= me.lane_bit();
-    suspend(me, waiting_for::nothing);
+    if (me.polls.progress != me.launch->progress || me.polls.tries < 4) return yield(me);
+    me.block->cluster->pollers.push_back(&me);
+    suspend(me, waiting_for::memory);
 }
 
 inline void count_poll(thread_state& me, const atomic_request& request, uint64_t value, const origin& from) {
@@ -92,30 +86,40 @@ inline void count_poll(thread_state& me, const atomic_request& request, uint64_t
     polls.value = request.bytes == 4 ? static_cast<int>(value) : static_cast<int64_t>(value);
 }
 
-inline void acquire_word(thread_state& me, const atomic_request& request) {
-    const auto word = me.launch->released_words.find(request.target);
-    if (word == me.launch->released_words.end()) return;
-    acquires(request.order) ? acquire(me, word->second) : me.for_acquire_fence.join(word->second);
+inline void acquire_word(thread_state& me, const atomic_request& request, int count) {
+    const auto found = me.launch->released_words.find(request.target);
+    if (found == me.launch->released_words.end()) return;
+    const released_word& word = found->second;
+    if (!acquires(request.order)) {
+        me.for_acquire_fence.join(word.all());
+    } else if (const std::optional<int> least = me.polls.awaited_count) {
+        const auto is_known = [&](const released_word::update& each) { return has_happened(each.by, each.when, me); };
+        acquire(me, word.promised(*least, count, is_known));
+    } else {
+        acquire(me, word.all());
+    }
 }
 
-inline void release_word(thread_state& me, const atomic_request& request) {
+inline void release_word(thread_state& me, const atomic_request& request, uint64_t old) {
+    released_word::update update{me.warp->who,
+                                 {me.lane(), me.clock.now()},
+                                 static_cast<int>(old),
+                                 static_cast<int>(request.result_from(old)),
+                                 me.at_release_fence};
+    if (releases(request.order)) release_into(update.released, me);
     auto& words = me.launch->released_words;
-    if (releases(request.order)) {
-        release_into(words[request.target], me);
-    } else if (me.at_release_fence != vector_clock{}) {
-        words[request.target].join(me.at_release_fence);
-    }
+    if (update.released != vector_clock{} || words.contains(request.target))
+        words[request.target].add(std::move(update));
 }
 
 /// Enters an atomic operation that has just had, or is just about to have, this outcome.
 KITTENS_SIM_CALL void record_atomic(thread_state& me, const atomic_request& request, atomic_outcome outcome,
                                     const origin& from) {
-    // A release stays with its word through later read-modify-writes, until a store replaces it.
     if (request.op == atomic_op::store) me.launch->released_words.erase(request.target);
-    acquire_word(me, request);
+    acquire_word(me, request, static_cast<int>(outcome.old));
     touch_through_pointer(me, request.target, request.bytes,
                           outcome.writes ? effect::atomic_write : effect::atomic_read, from);
-    if (outcome.writes) release_word(me, request);
+    if (outcome.writes) release_word(me, request, outcome.old);
     if (outcome.changes) {
         ++me.launch->progress;
         wake_pollers(*me.launch);
@@ -142,6 +146,7 @@ KITTENS_SIM_CALL void fence_memory(thread_state& me, int order) {
     if (releases(order)) release_into(me.at_release_fence, me);
 }
 
-KITTENS_SIM_ENTRY void set_awaited_count(int count) { running->polls.awaited_count = count; }
+KITTENS_SIM_ENTRY void begin_wait_for_count(int least) { running->polls.awaited_count = least; }
+KITTENS_SIM_ENTRY void end_wait_for_count() { running->polls.awaited_count.reset(); }
 
 }  // namespace kittens::detail::sim

@@ -80,8 +80,8 @@ inline bool execute_bar_arrive(warp_state& warp) {
     arrive_on_named_barrier(warp, false);
     return true;
 }
-inline constexpr collective bar_sync{"bar.sync", false, lane_order::visible, execute_bar_sync};
-inline constexpr collective bar_arrive{"bar.arrive", false, lane_order::visible, execute_bar_arrive};
+inline constexpr collective bar_sync{"bar.sync", false, lane_order::visible, false, execute_bar_sync};
+inline constexpr collective bar_arrive{"bar.arrive", false, lane_order::visible, false, execute_bar_arrive};
 
 KITTENS_SIM_ENTRY void use_named_barrier(int id, int threads, bool waits) {
     running->operands.selector = id;
@@ -116,7 +116,8 @@ inline bool execute_cluster_arrive(warp_state& warp) {
     open_cluster_barrier_if_complete(cluster);
     return true;
 }
-inline constexpr collective cluster_arrive{"a cluster's sync", false, lane_order::visible, execute_cluster_arrive};
+inline constexpr collective cluster_arrive{"a cluster's sync", false, lane_order::visible, false,
+                                           execute_cluster_arrive};
 
 KITTENS_SIM_ENTRY void arrive_on_cluster_barrier(bool publishes) {
     running->operands.value = publishes ? 1 : 0;

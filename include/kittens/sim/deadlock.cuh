@@ -94,8 +94,8 @@ KITTENS_SIM_COLD int blame(const warp_state& warp) {
 KITTENS_SIM_COLD void add_poll(const thread_state& poller, const block_state& home) {
     const polling& polls = poller.polls;
     report_text& report = add_deed(home, {poller.warp->who, polls.from}, "waits");
-    if (polls.awaited_count != 0) {
-        report.add(" for the count at %p to reach %d", polls.word, polls.awaited_count);
+    if (polls.awaited_count) {
+        report.add(" for the count at %p to reach %d", polls.word, *polls.awaited_count);
     } else {
         report.add(" for the word at %p to change", polls.word);
     }

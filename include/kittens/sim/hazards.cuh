@@ -56,6 +56,7 @@ public:
                    const block_state* owner)
         : me_(me), launch_(*me.launch), done_(done), lanes_(lanes), what_(what), owner_(owner) {
         if (modifies(what)) finish_writes(launch_);
+        if (modifies(what) && !done->is_asynchronous()) finish_loads(me);
     }
 
     [[gnu::always_inline]] void visit(history& past, const unsigned char* chunk, uint16_t bytes = whole_chunk) const {
@@ -152,7 +153,7 @@ private:
             if (!modifies(earlier.what) && !modifies(what_)) break;
             if ((earlier.bytes & bytes) == 0 || !conflicts_with(earlier.what)) continue;
             if (!is_behind(earlier)) report_unless_rewritten(past, earlier, chunk, bytes);
-            if (earlier.by->kind == access_kind::tma_load && owner_ != nullptr) note_stage_read(*earlier.by);
+            if (can_overtake(earlier)) report_overtaken_load(conflict_with(earlier, chunk, bytes));
         }
     }
 
@@ -183,6 +184,14 @@ private:
         return true;
     }
 
+    /// This has been seen of ldmatrix. Other loads count only in a ring, whose rules say so.
+    bool can_overtake(const touch& earlier) const {
+        if (done_->kind != access_kind::tma_load || owner_ == nullptr || earlier.what != effect::read) return false;
+        const access& load = *earlier.by;
+        return load.finished && (load.kind == access_kind::matrix || refills_a_ring(*done_)) &&
+               !has_happened(load.by, *load.finished, me_);
+    }
+
     /// A reader needs only one of several stores of the same value to be behind it.
     [[gnu::cold, gnu::noinline]] void report_unless_rewritten(const std::vector<touch>& past, const touch& earlier,
                                                               const unsigned char* chunk, uint16_t bytes) const {
@@ -201,15 +210,6 @@ private:
     conflict conflict_with(const touch& earlier, const unsigned char* chunk, uint16_t bytes) const {
         launch_.reported = {done_, lanes_, bytes, what_};
         return {me_, owner_, chunk, earlier, launch_.reported};
-    }
-
-    void note_stage_read(const access& load) const {
-        if (load.barrier.use != check::barrier_use::ring_full || done_->is_asynchronous() || modifies(what_)) return;
-        std::vector<stage_read>& reads = me_.warp->stage_reads;
-        const auto is_same = [&](const stage_read& other) { return other.filled_on == load.on_barrier.of; };
-        const auto older = std::find_if(reads.begin(), reads.end(), is_same);
-        if (older != reads.end() && older->read == done_ && older->products_before == me_.products_issued) return;
-        (older != reads.end() ? *older : reads.emplace_back()) = {load.on_barrier.of, done_, me_.products_issued};
     }
 
     /// Adds the touch, and drops those that it makes needless: whatever conflicts with them would conflict with it.

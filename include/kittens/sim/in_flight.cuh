@@ -68,11 +68,4 @@ struct product {
     uint32_t a_words[32][4];
 };
 
-/// A load from a ring's stage whose value may still be on its way to the registers.
-struct stage_read {
-    agent filled_on;
-    counted<access> read;
-    uint32_t products_before;
-};
-
 }  // namespace kittens::detail::sim

@@ -98,8 +98,9 @@ enum class atomic_op {
 
 /// Returns the old value. `order` is one of the compiler's __ATOMIC_ constants.
 uint64_t atomic(atomic_op op, const void* target, int bytes, int order, uint64_t operand = 0, uint64_t expected = 0);
-/// Tells a deadlock's report what count the thread's next polls wait for; 0 is none.
-void set_awaited_count(int count);
+/// Between these, the thread polls a count until that is at least `least`, and takes no other notice of its value.
+void begin_wait_for_count(int least);
+void end_wait_for_count();
 
 // mbarriers.cuh
 
@@ -110,7 +111,6 @@ void arrive_on_mbarrier(uint32_t address, int bytes, int count);
 void arrive_on_remote_mbarrier(uint32_t address, int bytes, bool publishes);
 /// A brief wait gives up, returning false, when nothing else can run.
 bool wait_on_mbarrier(uint32_t address, int parity, reach writers, bool is_brief);
-void check_stage_is_read(uint32_t full_barrier);
 
 // transfers.cuh and tensor_map.cuh
 

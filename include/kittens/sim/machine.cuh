@@ -3,9 +3,11 @@
 
 #include <kittens/sim/fiber.cuh>
 #include <kittens/sim/in_flight.cuh>
+#include <kittens/sim/released_word.cuh>
 
 #include <bitset>
 #include <list>
+#include <optional>
 
 /// Keeps the simulator's larger functions out of their callers, which would otherwise compile slowly.
 #define KITTENS_SIM_CALL [[gnu::noinline]] inline
@@ -65,6 +67,7 @@ struct collective {
     const char* name;
     bool needs_every_lane;
     lane_order order;
+    bool uses_registers;           // which may hold what was loaded
     bool (*execute)(warp_state&);  // returns whether the lanes may go on
 };
 
@@ -90,14 +93,16 @@ struct polling {
     origin from;
     const void* word = nullptr;
     int64_t value = 0;
-    int awaited_count = 0;
+    std::optional<int> awaited_count;
     uint64_t progress = 0;
     int tries = 0;
 };
 
-struct shared_load {
-    uint32_t address, bytes, time;
-    bool operator==(const shared_load&) const = default;
+/// A thread's last ordinary read.
+struct repeated_read {
+    const void* pointer = nullptr;
+    size_t bytes = 0;
+    uint32_t time = 0, repeats = 0;
 };
 
 enum class waiting_for { nothing, lanes, named_barrier, cluster_barrier, mbarrier, mbarrier_briefly, time, memory };
@@ -122,8 +127,8 @@ struct thread_life {
     std::vector<small_copy> small_copies;
     std::vector<counted<access>> small_copy_accesses;
 
-    shared_load last_load{};  // this and the next only save checks
-    mutable counted<access> last_seen_copy;
+    repeated_read last_read;
+    mutable counted<access> last_seen_copy;  // a cache
 
     polling polls;
     vector_clock at_release_fence, for_acquire_fence;
@@ -154,7 +159,7 @@ struct warp_state {
     bool has_open_accesses = false;  // since its lanes last met
     clock_change last_join, last_fence[2];
     counted<access> recent[64];
-    std::vector<stage_read> stage_reads;
+    counted<lane_time> unfinished_loads;
     site last_early_wait{};  // a wait that named the round before one that it had not seen end
     agent last_early_wait_on;
 
@@ -251,7 +256,7 @@ struct launch_state : launch_request {
     uint64_t progress = 0;  // counts what could end a spin, or shows that a loop is more than one
 
     global_shadow shadow{};
-    std::unordered_map<const void*, vector_clock> released_words{};       // what an acquire of each learns
+    std::unordered_map<const void*, released_word> released_words{};
     std::vector<transition> transitions = std::vector<transition>(1024);  // a cache
     std::vector<pending_rewrite> rewrites{};
     touch reported{};  // kept here, as a report abandons its stack

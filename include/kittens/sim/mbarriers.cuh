@@ -192,18 +192,4 @@ KITTENS_SIM_ENTRY bool wait_on_mbarrier(uint32_t address, int parity, reach writ
     return true;
 }
 
-/// An arrival does not wait for the warp's loads, so the refill that it allows could overtake them.
-KITTENS_SIM_ENTRY void check_stage_is_read(uint32_t full_barrier) {
-    const thread_state& me = *running;
-    for (const stage_read& pending : me.warp->stage_reads) {
-        const mbarrier_state& barrier = mbarrier_at(full_barrier);
-        if (pending.filled_on != barrier.self) continue;
-        open_report("missing proxy fence", *me.block);
-        add_deed(*me.block, *pending.read, "reads").add(" from %s", name_of(barrier).c_str());
-        add_deed(*me.block, deed_of(me), "releases it")
-            .add("\n  no product since then has been waited for, so the refill can overtake the read; use release()");
-        abandon_launch();
-    }
-}
-
 }  // namespace kittens::detail::sim

@@ -97,11 +97,10 @@ inline bool execute_mma_sync(warp_state& warp) {
         auto* const registers = static_cast<float*>(warp.lanes[lane]->operands.target);
         for (int i = 0; i < 4; ++i) registers[i] = accumulator_element(sums, lane, i);
     }
-    warp.stage_reads.clear();
     return true;
 }
 
-inline constexpr collective mma_sync{"mma.sync", true, lane_order::ended, execute_mma_sync};
+inline constexpr collective mma_sync{"mma.sync", true, lane_order::ended, true, execute_mma_sync};
 
 KITTENS_SIM_ENTRY void multiply_in_warp(float* d, const uint32_t* a, uint32_t b_low, uint32_t b_high,
                                         number_type a_type, number_type b_type) {

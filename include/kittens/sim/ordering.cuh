@@ -49,6 +49,10 @@ KITTENS_SIM_CALL void acquire(thread_state& me, const vector_clock& signal) {
     change_clock(me, me.warp->last_join, signal, [&](vector_clock& clock) { clock.join(signal); });
 }
 
+inline void finish_loads(const thread_state& me) {
+    if (me.warp->unfinished_loads) *std::exchange(me.warp->unfinished_loads, {}) = {me.lane(), me.clock.now()};
+}
+
 inline milestone fenced_in(memory_space space) {
     return space == memory_space::shared ? &times::fenced_shared : &times::fenced_global;
 }
@@ -62,8 +66,8 @@ KITTENS_SIM_ENTRY void fence_proxies(memory_space space) {
     });
     me.clock.of_warp.*fenced = me.clock.of_warp.visible;
     me.clock.of_self.*fenced = me.clock.now();
+    if (is_shared) finish_loads(me);
     tick(me);
-    if (is_shared) me.warp->stage_reads.clear();
 }
 
 /// Brings the lanes to one time, for an access that they make together.
@@ -141,6 +145,14 @@ inline uint32_t lanes_unknown(const touch& earlier, milestone stage, const threa
 
 inline bool has_passed(const touch& earlier, milestone stage, const thread_state& me) {
     return lanes_unknown(earlier, stage, me, me.lane_bit()) == 0;
+}
+
+inline bool has_happened(const actor& warp, lane_time when, const thread_state& me) {
+    if (when.time == never) return false;
+    if (warp.is(me.warp->who) && (when.lane == me.lane() || me.clock.of_warp.ended >= when.time)) return true;
+    const vector_clock& known = me.clock.others;
+    return known.has_passed(&times::ended, {agent::of_warp(warp.block, warp.warp), when.time}) ||
+           known.has_passed(&times::ended, {agent::of_thread(warp.block, warp.warp, when.lane), when.time});
 }
 
 /// A thread of the block, exited or not, that knows the access to have passed the milestone; or null.

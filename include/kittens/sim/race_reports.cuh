@@ -163,6 +163,13 @@ KITTENS_SIM_COLD phrase why_unordered(const conflict& found) {
     found.close();
 }
 
+[[noreturn]] KITTENS_SIM_COLD void report_overtaken_load(const conflict& found) {
+    found.open("missing proxy fence")
+        .add("\n  the reader signals before it has used what it read, and TMA can overtake the load; %s",
+             refills_a_ring(*found.later.by) ? "use release(), which has a fence" : "publish(scope) after the read");
+    found.close();
+}
+
 /// `age` is 1 for the stream's previous launch, and more for those before it.
 [[noreturn]] KITTENS_SIM_COLD void report_early_access(const conflict& found, size_t age) {
     const access& first = *found.earlier.by;

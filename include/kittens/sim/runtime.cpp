@@ -32,9 +32,9 @@ origin origin_of(const thread_state& me, frame hook) {
 }
 
 [[gnu::noinline]] void check_access(const void* pointer, size_t bytes, effect what, frame hook) {
-    if (const thread_state* const me = observer_of(pointer)) {
-        touch_through_pointer(*me, pointer, bytes, what, origin_of(*me, hook));
-    }
+    thread_state* const me = observer_of(pointer);
+    if (me == nullptr || (what == effect::read && repeats_last_read(*me, pointer, bytes))) return;
+    touch_through_pointer(*me, pointer, bytes, what, origin_of(*me, hook));
 }
 
 /// Most accesses are the host's, or to register tiles, which lie on the same stack as the hook's own frame.

@@ -143,6 +143,32 @@ inline void suspend(thread_state& me, waiting_for what) {
     reschedule();
 }
 
+/// Lets other threads run, and perhaps those of another cluster.
+KITTENS_SIM_CALL void yield(thread_state& me) {
+    me.launch->switches_next = me.launch->random.one_in(2);
+    me.warp->yielded |= me.lane_bit();
+    suspend(me, waiting_for::nothing);
+}
+
+/// A loop that reads one place again and again may be waiting for a write, which must get its chance to race with it.
+KITTENS_SIM_COLD void interrupt_repeats(thread_state& me) {
+    if (me.last_read.repeats == 1u << 24) {
+        fail(me, "deadlock", phrase().add("it spins on an ordinary read, which need never see another thread's write"));
+    }
+    yield(me);
+}
+
+/// Whether an ordinary read needs no checks, as the thread's last was the same. One inside a `map` often is.
+inline bool repeats_last_read(thread_state& me, const void* pointer, size_t bytes) {
+    repeated_read& last = me.last_read;
+    if (last.pointer != pointer || last.bytes != bytes || last.time != me.clock.now()) {
+        last = {pointer, bytes, me.clock.now()};
+        return false;
+    }
+    if (++last.repeats % 4096 == 0) interrupt_repeats(me);
+    return true;
+}
+
 KITTENS_SIM_ENTRY void nap() { suspend(*running, waiting_for::time); }
 
 /// Executes the collective that all of the warp's remaining lanes have reached.
@@ -156,6 +182,7 @@ KITTENS_SIM_CALL void execute_collective(warp_state& warp) {
     warp.converged = 0;
     warp.runnable = 0;
     warp.block->cluster->idle_steps = 0;
+    if (instruction.uses_registers) finish_loads(warp.first_lane());
     if (instruction.order == lane_order::visible) meet(warp);
     if (instruction.order == lane_order::ended && warp.has_open_accesses) end_accesses(warp);
     if (instruction.execute(warp)) wake(warp);

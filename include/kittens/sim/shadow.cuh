@@ -38,6 +38,12 @@ struct deed {
 /// From `wgmma` on they are asynchronous, and all of those but the last belong to the async proxy.
 enum class access_kind : uint8_t { ordinary, arrival, matrix, wgmma, tma_load, tma_store, tma_reduce, cp_async };
 
+/// A point in the life of one of a warp's threads.
+struct lane_time {
+    int lane = 0;
+    uint32_t time = never;
+};
+
 /// One instruction's use of memory, which lanes and chunks share. It ends at its lanes' `time` or with a barrier's
 /// round; an asynchronous one has neither at first.
 struct access : deed {
@@ -45,6 +51,9 @@ struct access : deed {
     uint32_t time = never;
     moment on_barrier{};
     check::barrier_label barrier{};
+    /// When an ordinary load from shared memory has surely reached its registers. An arrival does not wait for that,
+    /// but a proxy fence does, and so does any instruction that may use the value.
+    counted<lane_time> finished{};
 
     bool is_asynchronous() const { return kind >= access_kind::wgmma; }
     bool uses_async_proxy() const { return is_asynchronous() && kind != access_kind::cp_async; }

@@ -1,7 +1,7 @@
 // Shared-memory addresses, and ordinary loads and stores.
 #pragma once
 
-#include <kittens/sim/hazards.cuh>
+#include <kittens/sim/scheduler.cuh>
 #include <kittens/sim/traffic.cuh>
 
 namespace kittens::detail::sim {
@@ -66,6 +66,10 @@ KITTENS_SIM_CALL void touch_shared(const thread_state& me, shared_range range, c
                                    uint32_t lanes, effect what) {
     block_state& block = *range.block;
     if (&block != me.block || done->is_asynchronous()) add_traffic(block, done, lanes, what);
+    if (what == effect::read && !done->is_asynchronous() && !done->finished) {
+        if (!me.warp->unfinished_loads) me.warp->unfinished_loads.edit();
+        done->finished = me.warp->unfinished_loads;
+    }
     const access_checker checker(me, done, lanes, what, &block);
     access_checker::for_each_chunk(range.offset, range.bytes, [&](uintptr_t chunk, uint16_t bytes) {
         checker.visit(block.shadow[chunk / chunk_bytes], block.memory + chunk, bytes);
@@ -79,9 +83,7 @@ KITTENS_SIM_CALL void touch_ordinarily(const thread_state& me, shared_range rang
 KITTENS_SIM_ENTRY void load_shared(void* value, uint32_t address, uint32_t bytes, uint32_t alignment, reach scope) {
     thread_state& me = *running;
     const shared_range range = locate(me, address, bytes, alignment, scope);
-    // The GPU's compiler would drop a load that repeats the last, as one inside a `map` often does.
-    const shared_load load{address, bytes, me.clock.now()};
-    if (std::exchange(me.last_load, load) != load) touch_ordinarily(me, range, effect::read);
+    if (!repeats_last_read(me, range.pointer(), bytes)) touch_ordinarily(me, range, effect::read);
     bytes == 4 ? memcpy(value, range.pointer(), 4) : memcpy(value, range.pointer(), bytes);
 }
 

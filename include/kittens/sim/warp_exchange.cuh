@@ -92,13 +92,13 @@ inline bool execute_stmatrix(warp_state& warp) {
     return true;
 }
 
-inline constexpr collective warp_sync{"a warp's sync", false, lane_order::visible, execute_nothing};
-inline constexpr collective warp_shuffle{"a shuffle", false, lane_order::ended, execute_shuffle};
-inline constexpr collective vote{"a vote", false, lane_order::ended, execute_vote};
-inline constexpr collective election{"an election", false, lane_order::none, execute_elect};
-inline constexpr collective movmatrix{"movmatrix", true, lane_order::ended, execute_movmatrix};
-inline constexpr collective ldmatrix{"ldmatrix", true, lane_order::ended, execute_ldmatrix};
-inline constexpr collective stmatrix{"stmatrix", true, lane_order::ended, execute_stmatrix};
+inline constexpr collective warp_sync{"a warp's sync", false, lane_order::visible, false, execute_nothing};
+inline constexpr collective warp_shuffle{"a shuffle", false, lane_order::ended, true, execute_shuffle};
+inline constexpr collective vote{"a vote", false, lane_order::ended, true, execute_vote};
+inline constexpr collective election{"an election", false, lane_order::none, false, execute_elect};
+inline constexpr collective movmatrix{"movmatrix", true, lane_order::ended, true, execute_movmatrix};
+inline constexpr collective ldmatrix{"ldmatrix", true, lane_order::ended, false, execute_ldmatrix};
+inline constexpr collective stmatrix{"stmatrix", true, lane_order::ended, true, execute_stmatrix};
 
 inline uint32_t exchange(const collective& instruction, uint32_t value = 0, uint32_t selector = 0,
                          const uint32_t* source = nullptr, void* target = nullptr) {

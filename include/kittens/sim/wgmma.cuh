@@ -148,6 +148,7 @@ KITTENS_SIM_ENTRY void issue_wgmma(const wgmma_form& form, float* registers, con
         }
     }
     ++mine.lanes;
+    if (lane == 0) finish_loads(me);
     if (lane < 31) return;
     if (a_registers == nullptr) {
         shared_operand(operands.a, operands.a_mn_major).record_read(me, warp.index() % 4 * 16, 16, mine.reads);
@@ -230,13 +231,10 @@ inline bool execute_wgmma_wait(warp_state& warp) {
     }
     warp.products.erase(warp.products.begin(), next);
     end_accesses(warp);
-    // What was read before a product started is taken to have gone into it.
-    std::erase_if(warp.stage_reads,
-                  [&](const stage_read& read) { return read.products_before < warp.products_retired; });
     return true;
 }
 
-inline constexpr collective wgmma_wait{"a WGMMA wait", true, lane_order::none, execute_wgmma_wait};
+inline constexpr collective wgmma_wait{"a WGMMA wait", true, lane_order::none, false, execute_wgmma_wait};
 
 KITTENS_SIM_ENTRY void commit_products() { ++running->product_groups; }
 KITTENS_SIM_ENTRY uint32_t product_groups() { return running->product_groups; }

@@ -19,10 +19,10 @@ struct global_counter {
         detail::ptx::add_release(count, by);
     }
     KITTENS_DEVICE void wait_for(const issuer& me, int least, KITTENS_CALLER) const {
-        detail::check::awaits_count(least);
+        detail::check::before_wait_for_count(least);
         while (value(me, where) < least) {
         }
-        detail::check::awaits_count(0);
+        detail::check::after_wait_for_count();
     }
 };
 
