@@ -2,6 +2,16 @@
 kittens_add_executable(faults SOURCES faults_test.cu BACK_ENDS sim GTEST)
 kittens_add_executable(checked_faults SOURCES faults_test.cu DEFINITIONS KITTENS_CHECKED GTEST)
 
+# Races, which only the simulator sees: with the hooks, and as the plain compiler command would build them.
+foreach(name races plain_races)
+    kittens_add_executable(${name} SOURCES races_test.cu BACK_ENDS sim
+        DEFINITIONS KITTENS_RACES_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}/races")
+    target_link_libraries(${name}_sim PRIVATE GTest::gtest_main)
+    add_test(NAME sim.${name} COMMAND ${name}_sim)
+    set_tests_properties(sim.${name} PROPERTIES LABELS sim TIMEOUT 600)
+endforeach()
+set_target_properties(plain_races_sim PROPERTIES KITTENS_PLAIN_CXX ON)
+
 find_program(KITTENS_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR})
 
 add_custom_command(OUTPUT cost.cubin

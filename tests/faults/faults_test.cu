@@ -1,6 +1,7 @@
 // Each planted bug must be named by the simulator and, where it can see it, by a checked build; each twin must pass.
 #include <tests/faults/cluster_bugs.cuh>
 #include <tests/faults/memory_bugs.cuh>
+#include <tests/faults/pattern.cuh>
 #include <tests/faults/ring_bugs.cuh>
 #include <tests/faults/semaphore_bugs.cuh>
 #include <tests/support/device_buffer.cuh>
@@ -150,17 +151,6 @@ std::vector<planted_bug> visible_bugs() {
         if (report_of(bug) != nullptr) visible.push_back(bug);
     }
     return visible;
-}
-
-bool matches(std::string_view text, std::string_view pattern) {
-    while (true) {
-        const std::string_view part = pattern.substr(0, pattern.find('*'));
-        const size_t found = text.find(part);
-        if (found == std::string_view::npos) return false;
-        if (part.size() == pattern.size()) return true;
-        text.remove_prefix(found + part.size());
-        pattern.remove_prefix(part.size() + 1);
-    }
 }
 
 std::vector<float> counting_from_one() {

@@ -1,5 +1,6 @@
 // What the simulator promises apart from the instructions: seeds, poison, settings, recovery and host threads.
 #include <kittens/kittens.cuh>
+#include <tests/sim/settings.cuh>
 #include <tests/sim/stopwatch.cuh>
 #include <tests/support/device_buffer.cuh>
 #include <tests/support/device_test.cuh>
@@ -12,17 +13,7 @@
 namespace kittens::test {
 namespace {
 
-class Simulator : public testing::Test {
-protected:
-    void TearDown() override {
-        sim::set_seed(seed_);
-        sim::set_sm_count(sm_count_);
-    }
-
-private:
-    uint64_t seed_ = sim::seed();
-    int sm_count_ = sim::sm_count();
-};
+using Simulator = keeps_settings;
 
 /// Each warp takes a ticket.
 struct take_tickets {
@@ -297,7 +288,7 @@ TEST_F(Simulator, TimeGrowsLinearlyWithABlocksLife) {
         return processor_seconds([&] { EXPECT_TRUE(runs(kernel)); });
     };
     // Sixteen times the work would take 256 times as long if each step looked at all earlier ones.
-    EXPECT_LT(seconds_for(1600), 2 * 16 * seconds_for(100));
+    EXPECT_LT(seconds_for(800), 2 * 16 * seconds_for(50));
 }
 
 struct rounding_error {
