@@ -27,11 +27,12 @@ struct producer {
     static constexpr int registers = Registers;
 };
 
-/// Count warpgroups that compute, with this many registers a thread.
-template <int Count, int Registers>
+/// Count warpgroups that compute, with this many registers a thread. The first may have more, for a job of its own.
+template <int Count, int Registers, int FirstRegisters = Registers>
 struct consumers {
     static constexpr int count = Count;
     static constexpr int registers = Registers;
+    static constexpr int first_registers = FirstRegisters;
 };
 
 /// A producer warp that sends one consumer's results on their way.
@@ -47,6 +48,14 @@ private:
     warp warp_;
     int consumer_;
 };
+
+namespace detail {
+
+/// A function that takes anything is a helper.
+template <class Function>
+concept consumer_job = !std::is_invocable_v<Function, courier> && std::is_invocable_v<Function, warpgroup>;
+
+}  // namespace detail
 
 /// A team of one producer warpgroup and one to four consumer warpgroups, which take the registers it gives up.
 template <class Producer, class Consumers, class Cluster = cluster_of<1>>
@@ -72,10 +81,10 @@ struct roles {
         static_assert((warps_of<Helpers> + ... + 0) <= 3,
                       "kittens: the producer has three spare warps, and couriers take one for each consumer; use "
                       "fewer helpers or consumers");
+        static_assert(extra == 0, "kittens: give run a function for the first consumer and one for the others");
         const warpgroup group = this_warpgroup();
         if (group.index() == 0) {
-            detail::check::enter_role(detail::check::role::producer, 0);
-            if constexpr (reallocates) detail::ptx::shrink_registers<Producer::registers>();
+            enter_producer();
             if (sizeof...(Helpers) == 0 || detail::warp_in(group) == 0) {
                 announce("producer", 0);
                 run_producer(group, produce);
@@ -83,14 +92,39 @@ struct roles {
                 run_helper(group.my_warp(), detail::warp_in(group) - 1, helpers...);
             }
         } else {
-            detail::check::enter_role(detail::check::role::consumer, group.index() - 1);
-            if constexpr (reallocates) detail::ptx::grow_registers<Consumers::registers>();
-            announce("consumer", group.index() - 1);
-            consume(detail::make::a<warpgroup>(group.my_warp(), group.index() - 1));
+            run_consumer<Consumers::registers>(group, consume);
+        }
+    }
+
+    /// The same for a first consumer that has a job of its own.
+    template <class Produce, class First, detail::consumer_job Others>
+    static KITTENS_DEVICE void run(Produce&& produce, First&& first, Others&& others) {
+        const warpgroup group = this_warpgroup();
+        if (group.index() == 0) {
+            enter_producer();
+            announce("producer", 0);
+            run_producer(group, produce);
+        } else if (group.index() == 1) {
+            run_consumer<Consumers::first_registers>(group, first);
+        } else {
+            run_consumer<Consumers::registers>(group, others);
         }
     }
 
 private:
+    static KITTENS_DEVICE void enter_producer() {
+        detail::check::enter_role(detail::check::role::producer, 0);
+        if constexpr (reallocates) detail::ptx::shrink_registers<Producer::registers>();
+    }
+
+    template <int Registers, class Consume>
+    static KITTENS_DEVICE void run_consumer(warpgroup group, Consume& consume) {
+        detail::check::enter_role(detail::check::role::consumer, group.index() - 1);
+        if constexpr (reallocates) detail::ptx::grow_registers<Registers>();
+        announce("consumer", group.index() - 1);
+        consume(detail::make::a<warpgroup>(group.my_warp(), group.index() - 1));
+    }
+
     static KITTENS_DEVICE void announce(const char* role, int index) {
         detail::trace::record(detail::trace::kind::role, 0, index, role);
     }
@@ -126,13 +160,17 @@ private:
     // Every thread starts with an even share of the register file. With one consumer that is the most it can have.
     static constexpr int share = 65536 / threads / 8 * 8;
     static constexpr bool reallocates = consumer_count > 1 && Consumers::registers > share;
+    static constexpr int extra = Consumers::first_registers - Consumers::registers;
 
     static_assert(consumer_count >= 1 && consumer_count <= 4,
                   "kittens: a team has 1 to 4 consumer warpgroups; change consumers<Count, Registers>");
     static_assert(Producer::registers % 8 == 0 && Producer::registers >= 24 && Producer::registers <= 256 &&
                       Consumers::registers % 8 == 0 && Consumers::registers >= 24 && Consumers::registers <= 256,
                   "kittens: give each role a multiple of 8 registers, from 24 to 256");
-    static_assert(Producer::registers + consumer_count * Consumers::registers <= (1 + consumer_count) * share,
+    static_assert(extra == 0 || (reallocates && extra > 0 && extra % 8 == 0 && Consumers::first_registers <= 256),
+                  "kittens: give the first consumer a multiple of 8 registers more than the others, up to 256, and "
+                  "those more than an even share");
+    static_assert(Producer::registers + consumer_count * Consumers::registers + extra <= (1 + consumer_count) * share,
                   "kittens: the roles need more registers than an SM has; lower them (24 with 2 x 240, 40 with 2 x "
                   "232, 32 with 3 x 160 and 32 with 4 x 112 fit)");
 };
