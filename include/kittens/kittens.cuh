@@ -23,6 +23,7 @@
 #include <kittens/ops/fp8_scale.cuh>
 #include <kittens/ops/map.cuh>
 #include <kittens/ops/mma.cuh>
+#include <kittens/ops/packed.cuh>
 #include <kittens/ops/reduce.cuh>
 #include <kittens/ops/shared_rows.cuh>
 #include <kittens/ops/tma.cuh>

@@ -32,6 +32,15 @@ KITTENS_DEVICE Shared& make_shared_storage() {
 
 namespace detail {
 
+/// How many of a kernel's blocks the compiler must leave registers for. Checks need more than that would allow.
+template <class Kernel>
+KITTENS_HOST_DEVICE constexpr int blocks_per_sm_of() {
+#if !defined(KITTENS_CHECKED) && !defined(KITTENS_TRACED)
+    if constexpr (requires { Kernel::blocks_per_sm; }) return Kernel::blocks_per_sm;
+#endif
+    return 1;
+}
+
 struct kernel_body {
     template <class Kernel>
     static KITTENS_DEVICE void run(const Kernel& kernel) {
@@ -100,11 +109,11 @@ KITTENS_HOST_DEVICE constexpr exported_shape exported_shape_of() {
 }  // namespace kittens
 
 /// Ends a source for NVRTC, so that a `loaded_kernel` can launch Kernel from its cubin.
-#define KITTENS_EXPORT_KERNEL(Kernel)                                                                 \
-    extern "C" {                                                                                      \
-    __device__ auto kittens_shape = ::kittens::detail::exported_shape_of<Kernel>();                   \
-    __global__ void __launch_bounds__(Kernel::team::threads, 1)                                       \
-        kittens_entry(const __grid_constant__ Kernel kernel, ::kittens::detail::trace::target logs) { \
-        ::kittens::detail::run_exported(kernel, logs);                                                \
-    }                                                                                                 \
+#define KITTENS_EXPORT_KERNEL(Kernel)                                                                       \
+    extern "C" {                                                                                            \
+    __device__ auto kittens_shape = ::kittens::detail::exported_shape_of<Kernel>();                         \
+    __global__ void __launch_bounds__(Kernel::team::threads, ::kittens::detail::blocks_per_sm_of<Kernel>()) \
+        kittens_entry(const __grid_constant__ Kernel kernel, ::kittens::detail::trace::target logs) {       \
+        ::kittens::detail::run_exported(kernel, logs);                                                      \
+    }                                                                                                       \
     }

@@ -1,6 +1,7 @@
 // The driver functions on a real GPU. Included by driver.cuh.
 #pragma once
 
+#include <kittens/exec/kernel_body.cuh>
 #include <kittens/host/driver.cuh>
 
 #ifdef KITTENS_CHECKED
@@ -126,7 +127,8 @@ __global__ void __launch_bounds__(Kernel::team::threads, 1)
 }
 #else
 template <class Kernel, class Body>
-__global__ void __launch_bounds__(Kernel::team::threads, 1) entry(const __grid_constant__ Kernel kernel) {
+__global__ void __launch_bounds__(Kernel::team::threads, blocks_per_sm_of<Kernel>())
+    entry(const __grid_constant__ Kernel kernel) {
     Body::run(kernel);
 }
 #endif

@@ -40,6 +40,21 @@ KITTENS_DEVICE void load_boxes(Tile& to, const Place& from, mbarrier landed) {
     });
 }
 
+/// Contiguous bytes, which need no tensor map.
+struct span_place {
+    const void* start;
+    int bytes;
+    cache_hint hint;
+    site where;
+};
+
+template <class T, int Size>
+KITTENS_DEVICE void load_boxes(shared_vector<T, Size>& to, const span_place& from, mbarrier landed) {
+    require(from.bytes <= to.bytes, "the span's bytes", from.bytes, "they must fit in the shared vector", from.where);
+    landed.before_copy(from.bytes, from.where);
+    ptx::bulk_load(ptx::shared_address(&to), from.start, from.bytes, landed.address, from.hint);
+}
+
 template <class Tile, class Place>
 KITTENS_DEVICE void multicast_boxes(Tile& to, const Place& from, mbarrier landed, uint16_t ranks) {
     landed.before_copy(from.bytes, ranks, from.where);
@@ -107,6 +122,18 @@ KITTENS_DEVICE void prefetch(const issuer& /*me*/, const detail::tensor_place<Ti
 template <class Tile, int Rank>
 KITTENS_DEVICE void prefetch(const issuer& /*me*/, const tensor_map<Tile, Rank>& map) {
     detail::ptx::prefetch_descriptor(&map.descriptor);
+}
+
+/// The place of some contiguous bytes, for `prefetch` or for a ring's `claimed.load` into a vector, which they need not
+/// fill. Their address and number are multiples of 16.
+KITTENS_DEVICE detail::span_place span(const void* start, int bytes, cache_hint hint = cache_hint::normal,
+                                       KITTENS_CALLER) {
+    require(bytes > 0 && bytes % 16 == 0, "the span's bytes", bytes, "they must be a positive multiple of 16", where);
+    return {start, bytes, hint, where};
+}
+
+KITTENS_DEVICE void prefetch(const issuer& /*me*/, const detail::span_place& from) {
+    detail::ptx::bulk_prefetch(from.start, from.bytes);
 }
 
 /// Plain bulk copies need no map, but know no bounds, and the global address must be a multiple of 16.

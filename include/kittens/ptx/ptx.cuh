@@ -10,6 +10,7 @@
 #include <kittens/ptx/mbarrier.cuh>
 #include <kittens/ptx/memory.cuh>
 #include <kittens/ptx/mma.cuh>
+#include <kittens/ptx/packed.cuh>
 #include <kittens/ptx/thread.cuh>
 #include <kittens/ptx/tma.cuh>
 #include <kittens/ptx/wgmma.cuh>

@@ -70,6 +70,17 @@ KITTENS_DEVICE void bulk_load(uint32_t address, const void* source, int bytes, u
                  : "r"(address), "l"(__cvta_generic_to_global(source)), "r"(bytes), "r"(barrier)
                  : "memory");
 }
+KITTENS_DEVICE void bulk_load(uint32_t address, const void* source, int bytes, uint32_t barrier, cache_hint hint) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], %4;"
+        :
+        : "r"(address), "l"(__cvta_generic_to_global(source)), "r"(bytes), "r"(barrier), "l"(cache_policy(hint))
+        : "memory");
+}
+KITTENS_DEVICE void bulk_prefetch(const void* source, int bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(source)), "r"(bytes)
+                 : "memory");
+}
 KITTENS_DEVICE void bulk_store(void* target, uint32_t address, int bytes) {
     asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
                  :

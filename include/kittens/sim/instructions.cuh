@@ -3,6 +3,7 @@
 
 #include <kittens/sim/arithmetic.cuh>
 #include <kittens/sim/interface.cuh>
+#include <kittens/sim/packed.cuh>
 #include <kittens/sim/settings.cuh>
 
 #ifndef KITTENS_SIM_HOOKS
@@ -175,6 +176,10 @@ inline void prefetch_descriptor(const CUtensorMap* /*map*/) {}
 inline void bulk_load(uint32_t address, const void* source, int bytes, uint32_t barrier) {
     sim::start_bulk_load(address, source, bytes, barrier);
 }
+inline void bulk_load(uint32_t address, const void* source, int bytes, uint32_t barrier, cache_hint /*hint*/) {
+    bulk_load(address, source, bytes, barrier);
+}
+inline void bulk_prefetch(const void* /*source*/, int /*bytes*/) {}
 inline void bulk_store(void* target, uint32_t address, int bytes) {
     sim::start_bulk_store(target, address, bytes, false);
 }
