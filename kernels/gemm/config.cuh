@@ -51,13 +51,17 @@ inline constexpr int step_bytes = 128;
 
 KITTENS_HOST_DEVICE constexpr bool scales_each_step(gemm_kind kind) { return kind.summing >= gemm_summing::block; }
 KITTENS_HOST_DEVICE constexpr int cluster_blocks(gemm_config config) { return config.cluster * config.split; }
+/// With 4-bit weights, a swapped tile can have 256 rows of B. Each consumer then takes two slabs of 64, 128 apart.
+KITTENS_HOST_DEVICE constexpr int slabs_of(gemm_config config) {
+    return config.swap != 0 && config.tile_n == 256 ? 2 : 1;
+}
 KITTENS_HOST_DEVICE constexpr int consumers_of(gemm_config config) {
-    return (config.swap != 0 ? config.tile_n : config.tile_m) / 64;
+    return (config.swap != 0 ? config.tile_n : config.tile_m) / 64 / slabs_of(config);
 }
 
-/// The columns of a consumer's sums: the instruction's N.
+/// The columns of a consumer's sums: the instruction's N, for each slab.
 KITTENS_HOST_DEVICE constexpr int sum_cols(gemm_config config) {
-    return config.swap != 0 ? config.tile_m : config.tile_n;
+    return config.swap != 0 ? config.tile_m * slabs_of(config) : config.tile_n;
 }
 
 /// The widest tiles are promoted, and leave, in two parts.

@@ -63,6 +63,24 @@ struct standard_epilogue {
     }
 };
 
+namespace kernels {
+
+template <class Tile, class Vector>
+KITTENS_DEVICE void divide_by_scales(Tile& x, const Vector& scales) {
+    // A step of Newton's method stands in for a division, whose branch would serialise the WGMMAs around it.
+    const auto invert = [](float value) {
+        const float estimate = fast::reciprocal(value);
+        return fmaf(fmaf(-value, estimate, 1), estimate, estimate);
+    };
+    Vector reciprocals;
+    map(reciprocals, invert, scales);
+    map(
+        x, [](float value, float by, float reciprocal) { return divide_by_scale(value, by, reciprocal); }, x, scales,
+        reciprocals);
+}
+
+}  // namespace kernels
+
 /// Scales each 128 columns of a row into e4m3's range, and stores the scale that undoes it.
 struct requantize_epilogue {
     static constexpr int cols = 128;
@@ -73,20 +91,12 @@ struct requantize_epilogue {
     KITTENS_DEVICE void operator()(warpgroup wg, reg_tile<float, 64, cols>& x, epilogue_place at) const {
         const auto larger_size = [](float a, float b) { return maximum{}(std::fabs(a), std::fabs(b)); };
         const auto scale_for = [&](float amax) { return scale_for_amax<e4m3>(amax, min_amax); };
-        // A step of Newton's method stands in for a division, whose branch would serialise the WGMMAs around it.
-        const auto invert = [](float value) {
-            const float estimate = fast::reciprocal(value);
-            return fmaf(fmaf(-value, estimate, 1), estimate, estimate);
-        };
-        col_vector<64> scales = reduce_rows(wg, x, larger_size), reciprocals;
+        col_vector<64> scales = reduce_rows(wg, x, larger_size);
         map(scales, scale_for, scales);
         auto column = along<1>(scale, {at.group, at.row, at.col / cols});
         column.extents[0] = at.col / cols < scale.extents[2] ? at.rows : 0;
         store(wg, column, scales);
-        map(reciprocals, invert, scales);
-        map(
-            x, [](float value, float by, float reciprocal) { return divide_by_scale(value, by, reciprocal); }, x,
-            scales, reciprocals);
+        kernels::divide_by_scales(x, scales);
     }
 };
 

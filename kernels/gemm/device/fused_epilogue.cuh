@@ -36,7 +36,8 @@ KITTENS_DEVICE void change_pieces(reg_tile<float, 64, Cols>& tile, Change&& chan
 template <int Cols, bool Swapped, bool Paired, epilogue_reach Reach, int Piece>
 struct fused_epilogue {
     static constexpr int result_cols = Paired ? Cols / 2 : Cols;
-    static constexpr int d_rows = Swapped ? Cols : 64, b_rows = Swapped ? 64 : Cols;
+    static constexpr int d_rows = Swapped ? result_cols : 64, d_cols = Swapped ? 64 : result_cols;
+    static constexpr int b_rows = Paired ? 2 * d_cols : d_cols;
     static constexpr bool requantizes = Reach == epilogue_reach::requantizing;
 
     struct vectors {
@@ -58,7 +59,7 @@ struct fused_epilogue {
         }
         KITTENS_ROLLED
         for (int index = me.thread(); index < b_rows; index += 32) {
-            const int half = Paired && index >= result_cols ? 1 : 0, col = at.col + index - half * result_cols;
+            const int half = Paired && index >= d_cols ? 1 : 0, col = at.col + index - half * d_cols;
             const int row = tile.b_rows[half] + (col - tile.col);
             const bool exists = col < static_cast<int>(given.results.d.extents[2]);
             const float scale = exists && from.col_scale.data != nullptr ? from.col_scale[{at.group, row}] : 1;
@@ -72,8 +73,16 @@ struct fused_epilogue {
     static KITTENS_DEVICE void apply(warpgroup wg, reg_tile<float, 64, Cols>& sums, const vectors& fetched,
                                      const gemm_parameters& given, epilogue_place at) {
         const gemm_epilogue_inputs& with = given.epilogue;
-        if (with.is_affine) {
-            const auto affine = [](float x, float a, float b, float bias) { return fmaf(x * a, b, bias); };
+        const auto affine = [](float x, float a, float b, float bias) { return fmaf(x * a, b, bias); };
+        if constexpr (Swapped && Paired) {
+            KITTENS_UNROLL
+            for (int half = 0; half < 2 && with.is_affine; ++half) {
+                auto slab = columns<result_cols>(sums, half);
+                map(slab, affine, slab, of_rows<result_cols>(wg, fetched.row_scale),
+                    of_columns(wg, fetched.col_scale, 64 * half), of_columns(wg, fetched.bias, 64 * half));
+                set_columns(sums, half, slab);
+            }
+        } else if (with.is_affine) {
             map(sums, affine, sums, of_rows<Cols>(wg, fetched.row_scale), of_columns(wg, fetched.col_scale),
                 of_columns(wg, fetched.bias));
         }
@@ -92,7 +101,7 @@ struct fused_epilogue {
             }
         }
         if (with.row_weights != nullptr) x *= of_rows<result_cols>(wg, fetched.row_weight);
-        if constexpr (requantizes) {
+        if constexpr (requantizes && !Swapped) {  // swapped, that takes both consumers
             if (with.d_scale.data != nullptr) {
                 change_pieces<requantize_epilogue::cols>(x, [&](auto& piece, int first) {
                     requantize_epilogue{with.d_scale, with.min_amax}(wg, piece,
@@ -111,9 +120,9 @@ private:
         load(wg, vector, from);
         return vector;
     }
-    static KITTENS_DEVICE auto of_columns(warpgroup wg, const shared_vector<float, b_rows>& from) {
+    static KITTENS_DEVICE auto of_columns(warpgroup wg, const shared_vector<float, b_rows>& from, int first = 0) {
         std::conditional_t<Swapped, col_vector<64>, row_vector<Cols>> vector;
-        load(wg, vector, from);
+        load(wg, vector, from, first);
         return vector;
     }
 

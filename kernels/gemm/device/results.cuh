@@ -11,10 +11,12 @@ template <gemm_key Key, int Room>
 struct result_format {
     static constexpr gemm_config config = Key.config;
     static constexpr bool swapped = config.swap != 0, is_fused = Key.kind.d == dtype::none;
-    /// The sums of a tile are finished in one unit or, by the widest promoting loop, in two. Its results leave in
-    /// parts, and those in pieces that fit the staging buffer. With `swapped`, all of these divide d's rows.
-    static constexpr int unit_sums =
-        Key.kind.summing == gemm_summing::direct || Key.paired ? sum_cols(config) : part_cols(sum_cols(config));
+    /// The sums of a tile are finished in one unit or, by the widest promoting loop or for two slabs, in two. Its
+    /// results leave in parts, and those in pieces that fit the staging buffer. With `swapped`, those two divide d's
+    /// rows.
+    static constexpr int unit_sums = Key.paired                                 ? sum_cols(config)
+                                     : Key.kind.summing == gemm_summing::direct ? sum_cols(config) / slabs_of(config)
+                                                                                : part_cols(sum_cols(config));
     static constexpr int units = sum_cols(config) / unit_sums, unit_cols = Key.paired ? unit_sums / 2 : unit_sums;
     static constexpr int part = part_cols(unit_cols);
 
@@ -70,7 +72,7 @@ struct result_format {
 
     static KITTENS_DEVICE epilogue_place place_of(const gemm_tile& tile, int consumer, int unit) {
         const int row = tile.row + (swapped ? 0 : 64 * consumer),
-                  col = tile.col + (swapped ? 64 * consumer : unit * unit_cols);
+                  col = tile.col + (swapped ? 64 * consumer + (units > 1 ? 128 * unit : 0) : unit * unit_cols);
         return {tile.group, row, col, clamp(tile.end_row - row, 0, swapped ? unit_cols : 64)};
     }
 };
@@ -78,7 +80,7 @@ struct result_format {
 /// Where the blocks that share a tile's K add up their sums.
 template <gemm_key Key, bool Splits = (Key.config.split > 1)>
 struct split_sums {
-    cluster_sum<Key.config.split, sum_cols(Key.config)> of[consumers_of(Key.config)];
+    cluster_sum<Key.config.split, result_format<Key, 0>::unit_sums> of[consumers_of(Key.config)];
 };
 template <gemm_key Key>
 struct split_sums<Key, false> {};

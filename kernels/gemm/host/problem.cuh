@@ -24,6 +24,8 @@ struct gemm_problem {
     activation function = activation::none;
     /// If B's rows are paired, how many of each half come together; otherwise 0.
     int pair_run = 0;
+    /// For a kernel whose steps are not of `step_bytes`: their elements, and its `stream_k_overhead`.
+    int step_length = 0, step_overhead = 0;
     float min_amax = default_min_amax;
     bool accumulate = false, batch_invariant = false, constant_b = false;
     placement where;

@@ -119,9 +119,8 @@ inline void fill_epilogue(const gemm_problem& problem, const gemm_key& key, gemm
 }
 
 /// For a problem that is not empty. `key` is the kernel's, but its `stream_k` may have been turned off.
-inline status fill_gemm(const gemm_problem& problem, const gemm_key& key, const tile_shapes& tiles,
-                        gemm_parameters& given) {
-    KITTENS_TRY(fill_operands(problem, key, tiles, given.operands));
+inline status fill_all_but_operands(const gemm_problem& problem, const gemm_key& key, const tile_shapes& tiles,
+                                    gemm_parameters& given) {
     KITTENS_TRY(fill_results(problem, tiles, given.results));
     fill_epilogue(problem, key, given);
     given.work = plan_work(key.config, problem);
@@ -148,7 +147,8 @@ inline status start_gemm(const gemm_problem& problem, const gemm_key& key, const
     if (problem.m == 0 || typed<void>(problem.d).empty()) return {};
     if (problem.k == 0) return start_without_k(problem, has_own_epilogue);
     gemm_parameters given{};
-    KITTENS_TRY(fill_gemm(problem, key, kernel.tiles, given));
+    KITTENS_TRY(fill_operands(problem, key, kernel.tiles, given.operands));
+    KITTENS_TRY(fill_all_but_operands(problem, key, kernel.tiles, given));
     return kernel.start(given, problem.where.of(blocks_of(key.config, given.work)));
 }
 

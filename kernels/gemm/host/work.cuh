@@ -12,6 +12,7 @@ constexpr int cluster_m(gemm_config config) { return config.tile_m * (config.swa
 constexpr int cluster_n(gemm_config config) { return config.tile_n * (config.swap != 0 ? config.cluster : 1); }
 
 inline int steps_of(const gemm_problem& problem) {
+    if (problem.step_length > 0) return ceil_div(problem.k, problem.step_length);
     return static_cast<int>(ceil_div(int64_t{problem.k} * size_of(problem.kind.a), step_bytes));
 }
 
@@ -53,11 +54,12 @@ inline int band_of(gemm_config config, const gemm_problem& problem) {
 inline stream_k_schedule shares_of(gemm_config config, const gemm_problem& problem) {
     const int rows = ceil_div(problem.m, cluster_m(config)) * (problem.by == grouping::contiguous ? 1 : problem.groups);
     const bool streams = config.stream_k != 0 && problem.by == grouping::batch && !problem.batch_invariant;
+    const int overhead = problem.step_length > 0 ? problem.step_overhead : stream_k_overhead(config);
     return {rows,
             ceil_div(problem.n, cluster_n(config)),
             steps_of(problem),
             problem.where.clusters_of(cluster_blocks(config)),
-            streams ? stream_k_overhead(config) : stream_k_schedule::never,
+            streams ? overhead : stream_k_schedule::never,
             band_of(config, problem)};
 }
 
