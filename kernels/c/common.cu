@@ -7,7 +7,7 @@ namespace kittens::kernels {
 namespace {
 
 static_assert(KITTENS_KERNEL_FAULT == static_cast<int>(status_code::kernel_fault) &&
-              KITTENS_INT32 == static_cast<int>(dtype::int32));
+              KITTENS_INT32 == static_cast<int>(dtype::int32) && KITTENS_UINT8 == static_cast<int>(dtype::uint8));
 
 thread_local status last_result;
 

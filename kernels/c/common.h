@@ -28,7 +28,8 @@ enum {
     KITTENS_FP16 = 3,
     KITTENS_E4M3 = 4,
     KITTENS_E5M2 = 5,
-    KITTENS_INT32 = 6
+    KITTENS_INT32 = 6,
+    KITTENS_UINT8 = 7
 };
 
 /* Outermost axis first, strides in elements. All zeros means "not given". */

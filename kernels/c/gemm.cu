@@ -1,5 +1,5 @@
 // The GEMM's C functions.
-#include <kittens/kernels/c/calls.cuh>
+#include <kittens/kernels/c/pack.cuh>
 #include <kittens/kernels/gemm/gemm.cuh>
 
 namespace kittens::kernels {
@@ -32,7 +32,8 @@ static gemm_arguments from_c(const kittens_gemm_arguments& c) {
             .d_rows = from_c(c.d_rows),
             .row_weights = from_c(c.row_weights),
             .batch_invariant = c.batch_invariant != 0,
-            .constant_b = c.constant_b != 0};
+            .constant_b = c.constant_b != 0,
+            .packed_b = from_c(c.packed_b)};
 }
 
 static status start_c_gemm(const kittens_gemm_arguments& c, const call_options& options) {

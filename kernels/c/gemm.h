@@ -2,7 +2,7 @@
 #ifndef KITTENS_C_GEMM_H
 #define KITTENS_C_GEMM_H
 
-#include <kittens/kernels/c/common.h>
+#include <kittens/kernels/c/pack.h>
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define kittens_gemm kittens_gemm_ptsz
@@ -34,6 +34,7 @@ typedef struct {
     int32_t batch_invariant;
     int32_t constant_b;
     int32_t reserved; /* must be 0 */
+    const kittens_packed_weights* packed_b;
 } kittens_gemm_arguments;
 
 int kittens_gemm(const kittens_gemm_arguments* arguments);

@@ -15,7 +15,7 @@ namespace kittens::kernels {
 /// The most tiles in one call; the schedules count them in ints.
 inline constexpr int64_t max_tiles = int64_t{1} << 30;
 
-inline constexpr const char* dtype_names[] = {"not given", "fp32", "bf16", "fp16", "e4m3", "e5m2", "int32"};
+inline constexpr const char* dtype_names[] = {"not given", "fp32", "bf16", "fp16", "e4m3", "e5m2", "int32", "uint8"};
 
 inline const char* name_of(dtype type) {
     const auto index = static_cast<size_t>(type);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kittens/kernels/gemm/activation.cuh>
+#include <kittens/kernels/gemm/pack.cuh>
 #include <kittens/kernels/tensor.cuh>
 
 namespace kittens {
@@ -31,9 +32,9 @@ enum class scale_kind {
 
 /// d = activation((a * a_scale) @ (b * b_scale)^T + bias) + residual. With a leading axis on a, b and d, a batch.
 struct gemm_arguments {
-    tensor a;  ///< [M, K]
-    tensor b;  ///< [N, K]
-    tensor d;  ///< [M, N], the result
+    tensor a;       ///< [M, K]
+    tensor b = {};  ///< [N, K]
+    tensor d;       ///< [M, N], the result
     /// For FP8, optional fp32: one value, [M, 1] or [M, ceil(K / 128)].
     tensor a_scale = {};
     /// For FP8, optional fp32: one value, [G], [N, 1], [ceil(N / 128), ceil(K / 128)] or [N, ceil(K / 128)].
@@ -64,6 +65,8 @@ struct gemm_arguments {
     bool batch_invariant = false;
     /// A promise that no kernel which may still be running writes b, so that it can be read early.
     bool constant_b = false;
+    /// 4-bit weights from `pack_weights`, in place of b.
+    packed_weights packed_b = {};
 };
 
 /// Starts the product, in the compiled configuration that suits the shape.

@@ -11,6 +11,8 @@ namespace kittens {
 template <gemm_config Config, gemm_kind Kind = gemm_kind{}, class Epilogue = no_epilogue>
 status gemm(const gemm_arguments& arguments, const call_options& options = {}, const Epilogue& epilogue = {}) {
     constexpr kernels::gemm_key key{.config = Config, .kind = Kind, .paired = kernels::paired_epilogue<Epilogue>};
+    if (arguments.packed_b.given())
+        return kernels::refuse_argument("packed_b", "it is given; only the plain call takes it");
     kernels::gemm_problem problem;
     KITTENS_TRY(kernels::check_gemm(arguments, options, {.is_paired = key.paired, .summing = Kind.summing}, problem));
     if (problem.kind != Kind) {

@@ -35,6 +35,7 @@ struct tuning_format {
 };
 
 const tuning_format& gemm_tuning();
+const tuning_format& four_bit_tuning();
 const tuning_format& attention_tuning();
 const tuning_format& quantize_tuning();
 

@@ -25,7 +25,8 @@ TENSOR(gemm, b_scale, 24, 4); TENSOR(gemm, d_scale, 24, 5); TENSOR(gemm, bias, 2
 TENSOR(gemm, m_indices, 24, 8); TENSOR(gemm, masked_m, 24, 9); TENSOR(gemm, offsets, 24, 10);
 TENSOR(gemm, k_offsets, 24, 11);
 AT(gemm, expected_m, 1176); AT(gemm, activation, 1180); AT(gemm, fast_accum, 1184); AT(gemm, accumulate, 1188);
-ENDS_WITH(gemm, reserved);
+AT(gemm, packed_b, 1520);
+ENDS_WITH(gemm, packed_b);
 
 typedef kittens_quantize_arguments quantize;
 CALL(quantize);
@@ -73,6 +74,20 @@ TENSOR(append, positions, 24, 11); TENSOR(append, q_descale, 24, 12); TENSOR(app
 TENSOR(append, v_descale, 24, 14); AT(append, interleaved, 1464); AT(append, first_rotated, 1468);
 ENDS_WITH(append, first_rotated);
 int kittens_append_to_cache(const append* arguments);
+
+HOLDS(KITTENS_UINT8 == 7 && KITTENS_INT4 == 1 && KITTENS_MXFP4 == 2);
+typedef kittens_packed_header header;
+HOLDS(sizeof(header) == 64 && sizeof(kittens_packed_weights) == 80);
+AT(header, magic, 0); AT(header, version, 8); AT(header, format, 12); AT(header, scale_type, 16); AT(header, rank, 20);
+AT(header, groups, 24); AT(header, n, 28); AT(header, k, 32); AT(header, scale_span, 36); AT(header, has_zero, 40);
+AT(kittens_packed_weights, data, 0); AT(kittens_packed_weights, bytes, 8); AT(kittens_packed_weights, header, 16);
+typedef kittens_pack_arguments pack;
+CALL(pack);
+TENSOR(pack, codes, 24, 0); TENSOR(pack, scale, 24, 1); TENSOR(pack, zero, 24, 2);
+AT(pack, packed, 312); AT(pack, format, 320); AT(pack, reserved, 324);
+ENDS_WITH(pack, reserved);
+int kittens_packed_weights_bytes(const pack* arguments, size_t* bytes);
+int kittens_pack_weights(const pack* arguments);
 
 /* A declaration that differs from the header's is an error. */
 int kittens_gemm(const gemm* arguments);

@@ -4,6 +4,7 @@ The libraries come from KITTENS_BUILD_DIR, by default the repository's build/.
 """
 
 import ctypes
+import dataclasses
 import functools
 import os
 from pathlib import Path
@@ -23,8 +24,10 @@ _TYPES = {
     torch.float8_e4m3fn: 4,
     torch.float8_e5m2: 5,
     torch.int32: 6,
+    torch.uint8: 7,
 }
 _ACTIVATIONS = {None: 0, "gelu": 1, "silu": 2, "swiglu": 3}
+_WEIGHT_FORMATS: dict[str | None, int] = {"int4": 1, "mxfp4": 2}
 _SCALE_KINDS = {None: 0, "per_group": 1, "per_column": 2, "block": 3, "fine": 4}
 
 _ATTENTION_TABLES = (
@@ -56,6 +59,26 @@ def _integers(*names: str) -> list[tuple[str, Any]]:
     return [(name, ctypes.c_int32) for name in names]
 
 
+class _PackedHeader(ctypes.Structure):
+    _fields_: ClassVar = [
+        ("magic", ctypes.c_char * 8),
+        *_integers("version", "format", "scale_type", "rank", "groups", "n", "k", "scale_span", "has_zero"),
+        ("reserved", ctypes.c_int32 * 5),
+    ]
+
+
+class _PackedWeights(ctypes.Structure):
+    _fields_: ClassVar = [("data", ctypes.c_void_p), ("bytes", ctypes.c_size_t), ("header", _PackedHeader)]
+
+
+class _PackArguments(ctypes.Structure):
+    _fields_: ClassVar = [
+        *_fields("codes", "scale", "zero"),
+        ("packed", ctypes.POINTER(_PackedWeights)),
+        *_integers("format", "reserved"),
+    ]
+
+
 class _GemmArguments(ctypes.Structure):
     _fields_: ClassVar = [
         *_fields("a", "b", "d", "a_scale", "b_scale", "d_scale", "bias", "residual"),
@@ -66,6 +89,7 @@ class _GemmArguments(ctypes.Structure):
         *((name, _Tensor) for name in ("a_rows", "d_rows", "row_weights")),
         ("min_amax", ctypes.c_float),
         *_integers("b_scale_kind", "gate_then_up", "batch_invariant", "constant_b", "reserved"),
+        ("packed_b", ctypes.POINTER(_PackedWeights)),
     ]
 
 
@@ -146,7 +170,7 @@ def _code_of(name: str, word: str | None, codes: dict[str | None, int]) -> int:
     return codes[word]
 
 
-def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor | None]) -> None:
+def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor | None], *results: Any) -> None:
     """Runs on the GPU if any tensor is there, so that one left on the CPU is refused by name."""
     on_gpu = any(tensor is not None and tensor.is_cuda for tensor in tensors.values())
     arguments.size = ctypes.sizeof(arguments)
@@ -167,14 +191,54 @@ def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor 
         check(getattr(library, f"{function}_workspace")(ctypes.byref(arguments), ctypes.byref(size)))
         workspace = torch.empty(size.value, dtype=torch.uint8, device="cuda" if on_gpu else "cpu")
         arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), size.value
-    check(getattr(library, function)(ctypes.byref(arguments)))
+    check(getattr(library, function)(ctypes.byref(arguments), *map(ctypes.byref, results)))
     if not on_gpu:  # work on CPU tensors has ended on return, so no later launch may be taken to overlap it
         check(library.kittens_synchronize(None))
 
 
+@dataclasses.dataclass(frozen=True)
+class PackedWeights:
+    """What `pack_weights` gives. Store `data`; `header` is a copy of its start, so that calls need not read that."""
+
+    data: Tensor
+    header: bytes
+
+    @classmethod
+    def of(cls, data: Tensor) -> "PackedWeights":
+        """From a stored `data`. This waits for the device."""
+        size = ctypes.sizeof(_PackedHeader)
+        if data.dtype != torch.uint8 or data.dim() != 1 or not data.is_contiguous() or data.numel() < size:
+            raise ValueError(f"data: it is {data.dtype} {list(data.shape)}; it must be {size} or more adjacent bytes")
+        return cls(data, bytes(data[:size].tolist()))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the codes."""
+        header = _PackedHeader.from_buffer_copy(self.header)
+        return (header.groups, header.n, header.k)[-header.rank :]
+
+    def _for_c(self) -> Any:
+        header = _PackedHeader.from_buffer_copy(self.header)
+        return ctypes.pointer(_PackedWeights(self.data.data_ptr(), self.data.numel(), header))
+
+
+def pack_weights(
+    codes: Tensor, scale: Tensor, zero: Tensor | None = None, *, format: str = "int4", max_sms: int = 0
+) -> PackedWeights:
+    """4-bit weights as the `b` of `gemm` and `grouped_gemm`. `format` is "int4" or "mxfp4"."""
+    arguments = _PackArguments(max_sms=max_sms, format=_code_of("format", format, _WEIGHT_FORMATS))
+    tensors, size = {"codes": codes, "scale": scale, "zero": zero}, ctypes.c_size_t()
+    _call("kittens_packed_weights_bytes", arguments, tensors, size)
+    data = codes.new_empty(size.value)
+    packed = _PackedWeights(data.data_ptr(), size.value)
+    arguments.packed = ctypes.pointer(packed)
+    _call("kittens_pack_weights", arguments, tensors)
+    return PackedWeights(data, bytes(packed.header))
+
+
 def _multiply(
     a: Tensor,
-    b: Tensor,
+    b: Tensor | PackedWeights,
     groups: dict[str, Tensor | None],
     expected_m: int,
     *,
@@ -221,20 +285,25 @@ def _multiply(
         batch_invariant=batch_invariant,
         constant_b=constant_b,
     )
-    tensors = {"a": a, "b": b, "d": out, "a_scale": a_scale, "b_scale": b_scale, "d_scale": out_scale}
+    if isinstance(b, PackedWeights):
+        if b.data.device != a.device:
+            raise ValueError(f"b: it is on {b.data.device}; it must be where a is, on {a.device}")
+        arguments.packed_b = b._for_c()
+    plain_b = b if isinstance(b, Tensor) else None
+    tensors = {"a": a, "b": plain_b, "d": out, "a_scale": a_scale, "b_scale": b_scale, "d_scale": out_scale}
     routing = {"a_rows": a_rows, "d_rows": d_rows, "row_weights": row_weights}
     _call("kittens_gemm", arguments, {**tensors, "bias": bias, "residual": residual, **routing, **groups})
     return out
 
 
-def gemm(a: Tensor, b: Tensor, **options: Any) -> Tensor:
+def gemm(a: Tensor, b: Tensor | PackedWeights, **options: Any) -> Tensor:
     """a @ b.mT, with the keywords of `_multiply`. An FP8 result also needs `out_scale`, as from `empty_scale`."""
     return _multiply(a, b, {}, 0, **options)
 
 
 def grouped_gemm(
     a: Tensor,
-    b: Tensor,
+    b: Tensor | PackedWeights,
     *,
     m_indices: Tensor | None = None,
     masked_m: Tensor | None = None,

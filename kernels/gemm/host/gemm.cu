@@ -1,4 +1,5 @@
 // The GEMM host calls, and the ways to their plan: the cost model, the tuning file, and a search of all configurations.
+#include <kittens/kernels/gemm/four_bit/host/calls.cuh>
 #include <kittens/kernels/gemm/host/check.cuh>
 #include <kittens/kernels/gemm/host/cost.cuh>
 #include <kittens/kernels/gemm/host/plan.cuh>
@@ -147,6 +148,7 @@ const tuning_format& gemm_tuning() {
 namespace kittens {
 
 status gemm(const gemm_arguments& arguments, const call_options& options) {
+    if (arguments.packed_b.given()) return kernels::four_bit_gemm(arguments, options);
     kernels::gemm_problem problem;
     KITTENS_TRY(kernels::check_gemm(arguments, options, {}, problem));
     const kernels::gemm_plan plan = kernels::choose_plan(problem);
@@ -154,6 +156,7 @@ status gemm(const gemm_arguments& arguments, const call_options& options) {
 }
 
 status gemm_workspace(const gemm_arguments& arguments, size_t& bytes, const call_options& options) {
+    if (arguments.packed_b.given()) return kernels::four_bit_workspace(arguments, bytes, options);
     kernels::gemm_problem problem;
     KITTENS_TRY(kernels::check_gemm(arguments, options, {.has_data = false}, problem));
     const gemm_config config = kernels::choose_plan(problem).key.config;
@@ -163,6 +166,7 @@ status gemm_workspace(const gemm_arguments& arguments, size_t& bytes, const call
 }
 
 status prepare(const gemm_arguments& arguments, const call_options& options) {
+    if (arguments.packed_b.given()) return kernels::prepare_four_bit(arguments, options);
     kernels::gemm_problem problem;
     KITTENS_TRY(kernels::check_gemm(arguments, options, {.has_data = false}, problem));
     const std::optional<kernels::gemm_key> better = kernels::better_kernel(problem);
