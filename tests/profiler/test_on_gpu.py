@@ -28,6 +28,9 @@ class OnGpu(ProgramTest):
         kinds = "--dtype fp16 --layout nn,tt --d-dtype fp16,fp32"
         self.from_nvrtc(f"gemm --m 304 --n 520 --k 1040 {kinds} --tile-m 64 --tile-n 96 --stages 3 --cluster 2")
 
+    def test_four_bit_gemm(self):
+        self.from_nvrtc("gemm_4bit --m 40 --n 520 --k 1024 --weights int4,mxfp4 --tile-m 48 --tile-n 128 --split 3")
+
     def test_attention(self):
         self.from_nvrtc("attn --queries 1000 --dtype fp16,e4m3 --mask causal --tile-q 128 --tile-k 64 --stages 3")
 

@@ -21,6 +21,10 @@ class Verifying(ProgramTest):
     def test_quantize(self):
         self.verifies("quantize --rows 130 --cols 256 --block 1x128,128x128,128x1,row --q-dtype e4m3,e5m2")
 
+    def test_four_bit_gemm(self):
+        self.verifies("gemm_4bit --m 5 --n 72 --k 256 --scale-span 32,row --zero-points 1 --dtype bf16,fp16")
+        self.verifies("gemm_4bit --m 9 --n 72 --k 96 --weights mxfp4 --groups 2 --grouping masked,ragged")
+
     def test_gemm_kinds(self):
         shape = "gemm --m 70 --n 136 --k 272"
         (row, *_) = self.verifies(f"{shape} --summing block,fine,promoted,direct")

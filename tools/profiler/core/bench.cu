@@ -83,7 +83,7 @@ bench::bench(const plan& described, uint64_t seed, bool rotates) {
         if (array->used_as == array_state::use::table) device::copy(first, array->table.data(), array->count * 4);
         if (!is_input) continue;
         array->pool = pool_of(array->distribution);
-        device::fill_from_pool(*array);
+        array->fill ? array->fill() : device::fill_from_pool(*array);
         for (int copy = 1; copy < copies_; ++copy)
             device::copy(first + copy * array->copy_bytes, first, array->copy_bytes);
     }

@@ -81,6 +81,8 @@ struct array_state {
     uint64_t seed = 0;
     std::vector<float> pool;  // the values that an input's elements are drawn from
     std::vector<int> table;
+    /// Fills the first copy of an input that is made from earlier arrays, in place of the pool.
+    std::function<void()> fill;
 
     reference_function reference;
     int samples = 0;

@@ -18,20 +18,26 @@ public:
     const gemm_kind kind;
     const grouping by;
 
-    gemm_data(plan& to, gemm_kind computed, grouping divided)
+    /// Gives the element `(group, row, k)` of a b that the caller holds.
+    using weight_function = std::function<double(int64_t, int64_t, int64_t)>;
+
+    gemm_data(plan& to, gemm_kind computed, grouping divided, weight_function own_b = {})
         : kind(computed),
           by(divided),
           m_(to.number("m")),
           n_(to.number("n")),
           k_(to.number("k")),
-          groups_(to.number("groups")) {
+          groups_(to.number("groups")),
+          own_b_(std::move(own_b)) {
         const std::vector<int> table = divide_rows();
         const int64_t a_groups = shares_rows() ? 1 : groups_, steps = ceil_div(k_, scale_block);
         // As if they had been quantised.
         const float size = kittens::kernels::scales_each_step(kind) ? 128 : 1;
         const normal scales{1 / size, 0.125f / size};
         a_ = to.input(kind.a, {a_groups, kind.a_transposed ? k_ : rows_, kind.a_transposed ? rows_ : k_}, {0, size});
-        b_ = to.input(kind.b, {groups_, kind.b_transposed ? k_ : n_, kind.b_transposed ? n_ : k_}, {0, size});
+        if (!own_b_) {
+            b_ = to.input(kind.b, {groups_, kind.b_transposed ? k_ : n_, kind.b_transposed ? n_ : k_}, {0, size});
+        }
         if (kittens::kernels::scales_each_step(kind)) {  // in the layouts that cuBLASLt needs too
             a_scale_ = to.input(dtype::fp32, {a_groups, steps, round_up(rows_, 4)}, scales);
             b_scale_ = is_fine()
@@ -59,7 +65,7 @@ public:
             workspace_ = to.output(dtype::fp32, {floats + 1024}, {}, 0, {{0, 0}});
         }
         to.flops = 2 * live * n_ * k_;
-        to.bytes = (live + 1.0 * groups_ * n_) * k_ * size_of(kind.a) + live * n_ * size_of(kind.d);
+        to.bytes = (live + (own_b_ ? 0 : 1.0 * groups_ * n_)) * k_ * size_of(kind.a) + live * n_ * size_of(kind.d);
     }
 
     bool is_dense() const { return by == grouping::batch && groups_ == 1; }
@@ -152,7 +158,9 @@ private:
             double sum = 0, peak = 0, scale = 1;
             for (int64_t k = step * run; k < std::min(k_, (step + 1) * run); ++k) {
                 const double term = (kind.a_transposed ? a_.at({own, k, row}) : a_.at({own, row, k})) *
-                                    (kind.b_transposed ? b_.at({group, k, col}) : b_.at({group, col, k}));
+                                    (own_b_              ? own_b_(group, col, k)
+                                     : kind.b_transposed ? b_.at({group, k, col})
+                                                         : b_.at({group, col, k}));
                 sum += term;
                 peak = std::max({peak, std::abs(term), std::abs(sum)});
             }
@@ -168,6 +176,7 @@ private:
     }
 
     int64_t m_, n_, k_, groups_;
+    weight_function own_b_;
     int64_t rows_ = 0;                      // of a and d
     std::vector<element_range> live_rows_;  // for each group, counted through all of d
     array a_, b_, d_, a_scale_, b_scale_, table_, workspace_;
