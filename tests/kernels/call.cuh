@@ -5,6 +5,14 @@
 
 namespace kittens::test {
 
+/// While it lives, the simulator lets a table's bad entries pass, as a release build does.
+struct requirements_off {
+#ifdef KITTENS_SIMULATED
+    requirements_off() { sim::set_requirements(false); }
+    ~requirements_off() { sim::set_requirements(true); }
+#endif
+};
+
 class kernel_call {
 public:
     virtual ~kernel_call() = default;

@@ -1,6 +1,7 @@
 // What every host call promises about streams, graphs, threads and SMs.
 #include <tests/kernels/append_call.cuh>
 #include <tests/kernels/attention_call.cuh>
+#include <tests/kernels/four_bit_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
 #include <tests/kernels/gemm_variant_call.cuh>
 #include <tests/kernels/merge_call.cuh>
@@ -31,6 +32,11 @@ std::unique_ptr<kernel_call> make_expert_gemm(uint64_t seed, int growth) {
                                                        .sizes = {40 * growth + moved, 0, 30 * growth - moved},
                                                        .function = activation::swiglu,
                                                        .seed = seed});
+}
+
+std::unique_ptr<kernel_call> make_four_bit_gemm(uint64_t seed, int growth) {
+    return std::make_unique<four_bit_call>(
+        gemm_variant{.m = 9 * growth, .n = 136 * growth, .k = 384 * growth, .a = dtype::bf16, .seed = seed});
 }
 
 template <bool Causal>
@@ -77,9 +83,10 @@ using LargeEveryCall = EveryCall;
 
 const auto kinds = testing::Values(
     call_kind{"Gemm", make_gemm}, call_kind{"ExpertGemm", make_expert_gemm},
-    call_kind{"Attention", make_attention<false>}, call_kind{"CausalAttention", make_attention<true>},
-    call_kind{"PackedFp8Attention", make_packed_attention}, call_kind{"PagedAttention", make_paged_attention},
-    call_kind{"MergeAttention", make_merge}, call_kind{"Append", make_append});
+    call_kind{"FourBitGemm", make_four_bit_gemm}, call_kind{"Attention", make_attention<false>},
+    call_kind{"CausalAttention", make_attention<true>}, call_kind{"PackedFp8Attention", make_packed_attention},
+    call_kind{"PagedAttention", make_paged_attention}, call_kind{"MergeAttention", make_merge},
+    call_kind{"Append", make_append});
 std::string name_of_kind(const testing::TestParamInfo<call_kind>& info) { return info.param.name; }
 INSTANTIATE_TEST_SUITE_P(, EveryCall, kinds, name_of_kind);
 INSTANTIATE_TEST_SUITE_P(, LargeEveryCall, kinds, name_of_kind);

@@ -57,19 +57,20 @@ class device_weights {
 public:
     explicit device_weights(const host_weights& host)
         : arguments_{add(host.codes), add(host.scale), add(host.zero), host.kind.format},
-          storage_(bytes_for(arguments_)),
-          packed_{storage_.data(), storage_.size()} {}
+          stored_(dtype::e4m3, {bytes_for(arguments_)}),
+          packed_{storage().data(), storage().size()} {}
 
     const pack_arguments& arguments() const { return arguments_; }
     const packed_weights& packed() const { return packed_; }
-    device_buffer<unsigned char>& storage() { return storage_; }
+    device_buffer<unsigned char>& storage() { return stored_.storage(); }
+    device_tensor& stored() { return stored_; }
     status pack(const call_options& options = {}) { return pack_weights(arguments_, packed_, options); }
 
 private:
-    static size_t bytes_for(const pack_arguments& arguments) {
+    static int64_t bytes_for(const pack_arguments& arguments) {
         size_t bytes = 0;
         EXPECT_TRUE(succeeded(packed_weights_bytes(arguments, bytes)));
-        return bytes;
+        return static_cast<int64_t>(bytes);
     }
 
     tensor add(const host_tensor& from) {
@@ -82,7 +83,7 @@ private:
 
     std::vector<device_buffer<unsigned char>> inputs_;
     pack_arguments arguments_;
-    device_buffer<unsigned char> storage_;
+    device_tensor stored_;
     packed_weights packed_;
 };
 
@@ -111,7 +112,11 @@ public:
         return plain.is_right() << ", format " << static_cast<int>(header.format) << ", span " << header.scale_span
                                 << ", zero " << header.has_zero;
     }
-    std::vector<device_tensor*> inputs() override { return plain.inputs(); }
+    std::vector<device_tensor*> inputs() override {
+        std::vector<device_tensor*> all = plain.inputs();
+        all[1] = &weights.stored();  // in place of b
+        return all;
+    }
     std::vector<device_tensor*> outputs() override { return plain.outputs(); }
 
     /// With the workspace that it asks for.

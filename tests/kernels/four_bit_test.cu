@@ -55,7 +55,7 @@ TEST_F(FourBit, Mxfp4TakesEveryScale) {
             for (const auto [span, scale] : {position{0, first}, {1, second}}) {
                 weights.scale.at({row})[span] = static_cast<float>(scale);
                 for (int k = 0; k < 32 && scale > 252; ++k) {
-                    weights.codes.at({row})[32 * span + k] = static_cast<float>(k % 4 + k / 16 * 8);  // below 2
+                    weights.codes.at({row})[32 * span + k] = static_cast<float>(k & 0b1011);  // below 2
                 }
             }
         }
@@ -138,6 +138,51 @@ TEST_F(FourBit, ACallSeesWhatTheOneBeforeItWrites) {
     ASSERT_TRUE(succeeded(writer.start({})) && completed(gemm(reading)));
     const auto overlapped = reader.output_bits();
     EXPECT_TRUE(completed(gemm(reading)) && reader.output_bits() == overlapped);
+}
+
+// The tensors' guard bands show a stray write. A stray read needs AddressSanitizer, or memcheck.
+TEST_F(FourBit, EndsWithinItsTensorsWhateverTheTablesHold) {
+#ifdef KITTENS_CHECKED
+    GTEST_SKIP() << "skipped: a checked build reports such tables";
+#endif
+    const int entries[] = {-1, 3, INT32_MAX, 0, 2, INT32_MIN, 1000, 1, 7};
+    for (int turn = 0; turn < 9; ++turn) {
+        gemm_variant variant{.m = 8, .n = 72, .k = 96, .a = dtype::fp16, .sizes = {3, 0, 5}};
+        variant.groups = static_cast<grouped_by>(2 + turn % 3), variant.gathers = !variant.stacks_d() && turn > 2;
+        four_bit_call call(variant, mxfp4_case);
+        for (device_tensor* input : call.inputs()) {
+            if (input->view().type != dtype::int32) continue;
+            std::vector<int> table(input->view().extents[0]);
+            for (size_t index = 0; index < table.size(); ++index) table[index] = entries[(turn + index) % 9];
+            memory::copy(input->view().data, table.data(), sizeof(int) * table.size());
+        }
+        [[maybe_unused]] const requirements_off quiet;
+        ASSERT_TRUE(completed(call.start({}))) << variant;
+        call.outputs()[0]->download();
+    }
+}
+
+// All experts have the same weights, but only the last has rows, and only its bytes are left as they were packed.
+TEST_F(LargeFourBit, WeightsMayLiePastFourGigabytes) {
+    if (simulated) GTEST_SKIP() << "skipped: too large for the simulator";
+    constexpr int experts = 8400;
+    four_bit_call call({.n = 1024, .k = 1024, .a = dtype::bf16, .groups = grouped_by::offsets, .sizes = {3}});
+    pack_arguments repeated = call.weights.arguments();
+    for (tensor* input : {&repeated.codes, &repeated.scale}) input->extents[0] = experts, input->strides[0] = 0;
+    packed_weights packed;
+    ASSERT_TRUE(succeeded(packed_weights_bytes(repeated, packed.bytes)));
+    const memory::owner room(packed.data = memory::allocate(packed.bytes), memory::release);
+    ASSERT_TRUE(completed(pack_weights(repeated, packed)));
+    const size_t before_last = packed.bytes - call.weights.packed().bytes;
+    ASSERT_GT(before_last, size_t{1} << 32);
+    memory::fill(static_cast<char*>(packed.data) + 128, nan_byte, before_last);
+
+    std::vector<int> offsets(experts + 1);
+    offsets.back() = 3;
+    const device_buffer<int> table(offsets);
+    gemm_arguments arguments = call.arguments();
+    arguments.packed_b = packed, arguments.groups.offsets = packed_view(table.data(), {experts + 1});
+    EXPECT_TRUE(call.ends_right(gemm(arguments)));
 }
 
 TEST_F(LargeFourBit, ModelShapesAreRightBeforeAndAfterPrepare) {

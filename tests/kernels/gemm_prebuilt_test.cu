@@ -21,13 +21,6 @@ private:
 };
 using LargePrebuiltGemm = PrebuiltGemm;
 
-struct requirements_off {
-#ifdef KITTENS_SIMULATED
-    requirements_off() { sim::set_requirements(false); }
-    ~requirements_off() { sim::set_requirements(true); }
-#endif
-};
-
 using kernels::epilogue_reach;
 using kernels::why_unsuited;
 using gemm_entry = kernels::gemm_registry::entry;
