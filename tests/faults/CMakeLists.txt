@@ -12,6 +12,11 @@ foreach(name races plain_races)
 endforeach()
 set_target_properties(plain_races_sim PROPERTIES KITTENS_PLAIN_CXX ON)
 
+add_test(NAME compile_fail.sim.shared_variable
+    COMMAND ${PROJECT_SOURCE_DIR}/tests/compile_fail/expect-error "the simulator has no __shared__ variables"
+            ${host_compiler} -std=c++20 -E -o /dev/null -x c++ ${CMAKE_CURRENT_SOURCE_DIR}/shared_variable.cu)
+set_tests_properties(compile_fail.sim.shared_variable PROPERTIES LABELS compile_fail)
+
 find_program(KITTENS_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR})
 
 add_custom_command(OUTPUT cost.cubin

@@ -72,6 +72,7 @@ const planted_race races[] = {
     without_hooks("RefillOvertakesLdmatrix", refill_overtakes_ldmatrix, "missing proxy fence*reads*TMA load*publish"),
     without_hooks("ReleaseWithoutFenceAfterARead", release_without_fence_after_a_read,
                   "missing proxy fence*reads*round 1 of ring \"rows\"*use release()"),
+    without_hooks("ReadBesideAProduct", read_beside_a_product, "missing proxy fence*reads*use release()"),
 
     {"RaceOnAPlainMember", race_on_a_plain_member, "shared-memory race*no barrier"},
     {"TaskReadAfterRelease", task_read_after_release, "shared-memory race*the producer writes"},

@@ -74,6 +74,7 @@ private:
         if (type == dtype::bf16) put(bf16(value));
         if (type == dtype::fp16) put(fp16(value));
         if (type == dtype::e4m3) put(e4m3(value));
+        if (type == dtype::uint8) put(static_cast<uint8_t>(8 + 4 * value));
     }
 
     tensor add(dtype type, extents shape, bool is_output) {

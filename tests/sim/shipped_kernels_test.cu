@@ -55,6 +55,20 @@ shipped_call gemm_of_gathered_rows(tensor_set& all) {
     return calling(all, call);
 }
 
+template <int Rows>
+shipped_call pack_and_multiply(tensor_set& all) {
+    const pack_arguments weights{all.input(dtype::uint8, {136, 1024}), all.input(dtype::bf16, {136, 8}, true)};
+    packed_weights room;
+    EXPECT_TRUE(succeeded(packed_weights_bytes(weights, room.bytes)));
+    room.data = all.input(dtype::uint8, {static_cast<int64_t>(room.bytes)}).data;
+    const tensor a = all.input(dtype::bf16, {Rows, 1024}), d = all.output(dtype::bf16, {Rows, 136});
+    return [=, &all](const call_options& options) {
+        packed_weights packed = room;
+        KITTENS_TRY(pack_weights(weights, packed, options));
+        return calling(all, {.a = a, .b = {}, .d = d, .packed_b = packed})(options);
+    };
+}
+
 shipped_call gemm_with_fine_scales(tensor_set& all) {
     gemm_arguments call = gemm_problem{130, 136, 384, dtype::e4m3, dtype::fp32}.make(all);
     call.b_scale = all.scale({136, 3});
@@ -162,6 +176,8 @@ const problem problems[] = {
     {"ContiguousGroups", 2, contiguous_groups},
     {"MaskedGroups", 3, masked_groups},
     {"GroupsAlongK", 2, groups_along_k},
+    {"FourBitDecoding", 6, pack_and_multiply<5>},
+    {"FourBitPrefill", 2, pack_and_multiply<70>},
 
     {"Attention64", 2, dense_attention<attention_problem{400, 300, 64}>},
     {"Attention128Causal", 2, dense_attention<attention_problem{300, 300, 128, 1, 1, dtype::fp16, true}>},

@@ -184,11 +184,11 @@ private:
         return true;
     }
 
-    /// This has been seen of ldmatrix. Other loads count only in a ring, whose rules say so.
+    /// The library asks for a fence after the load of a tile, and after any load from a ring.
     bool can_overtake(const touch& earlier) const {
         if (done_->kind != access_kind::tma_load || owner_ == nullptr || earlier.what != effect::read) return false;
         const access& load = *earlier.by;
-        return load.finished && (load.kind == access_kind::matrix || refills_a_ring(*done_)) &&
+        return load.finished && (load.loads_tile || refills_a_ring(*done_)) &&
                !has_happened(load.by, *load.finished, me_);
     }
 

@@ -127,6 +127,7 @@ struct thread_life {
     std::vector<small_copy> small_copies;
     std::vector<counted<access>> small_copy_accesses;
 
+    mutable counted<lane_time> unfinished_loads;  // those that it was the first of its warp to make
     repeated_read last_read;
     mutable counted<access> last_seen_copy;  // a cache
 
@@ -159,7 +160,6 @@ struct warp_state {
     bool has_open_accesses = false;  // since its lanes last met
     clock_change last_join, last_fence[2];
     counted<access> recent[64];
-    counted<lane_time> unfinished_loads;
     site last_early_wait{};  // a wait that named the round before one that it had not seen end
     agent last_early_wait_on;
 

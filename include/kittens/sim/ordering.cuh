@@ -49,8 +49,13 @@ KITTENS_SIM_CALL void acquire(thread_state& me, const vector_clock& signal) {
     change_clock(me, me.warp->last_join, signal, [&](vector_clock& clock) { clock.join(signal); });
 }
 
-inline void finish_loads(const thread_state& me) {
-    if (me.warp->unfinished_loads) *std::exchange(me.warp->unfinished_loads, {}) = {me.lane(), me.clock.now()};
+/// The loader's loads have finished by the time that `user`, which is itself or a lane that it has met, gets here.
+inline void finish_loads(const thread_state& loader, const thread_state& user) {
+    if (loader.unfinished_loads) *std::exchange(loader.unfinished_loads, {}) = {user.lane(), user.clock.now()};
+}
+inline void finish_loads(const thread_state& me) { finish_loads(me, me); }
+inline void finish_loads(const warp_state& warp) {
+    for_each_live_lane(warp, [&](const thread_state& lane) { finish_loads(lane, warp.first_lane()); });
 }
 
 inline milestone fenced_in(memory_space space) {

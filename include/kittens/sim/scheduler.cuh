@@ -182,7 +182,7 @@ KITTENS_SIM_CALL void execute_collective(warp_state& warp) {
     warp.converged = 0;
     warp.runnable = 0;
     warp.block->cluster->idle_steps = 0;
-    if (instruction.uses_registers) finish_loads(warp.first_lane());
+    if (instruction.uses_registers) finish_loads(warp);
     if (instruction.order == lane_order::visible) meet(warp);
     if (instruction.order == lane_order::ended && warp.has_open_accesses) end_accesses(warp);
     if (instruction.execute(warp)) wake(warp);

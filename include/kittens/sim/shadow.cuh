@@ -54,6 +54,7 @@ struct access : deed {
     /// When an ordinary load from shared memory has surely reached its registers. An arrival does not wait for that,
     /// but a proxy fence does, and so does any instruction that may use the value.
     counted<lane_time> finished{};
+    bool loads_tile = false;
 
     bool is_asynchronous() const { return kind >= access_kind::wgmma; }
     bool uses_async_proxy() const { return is_asynchronous() && kind != access_kind::cp_async; }

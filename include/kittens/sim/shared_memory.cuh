@@ -67,8 +67,9 @@ KITTENS_SIM_CALL void touch_shared(const thread_state& me, shared_range range, c
     block_state& block = *range.block;
     if (&block != me.block || done->is_asynchronous()) add_traffic(block, done, lanes, what);
     if (what == effect::read && !done->is_asynchronous() && !done->finished) {
-        if (!me.warp->unfinished_loads) me.warp->unfinished_loads.edit();
-        done->finished = me.warp->unfinished_loads;
+        if (!me.unfinished_loads) me.unfinished_loads.edit();
+        done->finished = me.unfinished_loads;
+        done->loads_tile = range.bytes > 4 && done->from.callers[0] == nullptr;
     }
     const access_checker checker(me, done, lanes, what, &block);
     access_checker::for_each_chunk(range.offset, range.bytes, [&](uintptr_t chunk, uint16_t bytes) {

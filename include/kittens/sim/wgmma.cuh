@@ -148,7 +148,7 @@ KITTENS_SIM_ENTRY void issue_wgmma(const wgmma_form& form, float* registers, con
         }
     }
     ++mine.lanes;
-    if (lane == 0) finish_loads(me);
+    finish_loads(me);
     if (lane < 31) return;
     if (a_registers == nullptr) {
         shared_operand(operands.a, operands.a_mn_major).record_read(me, warp.index() % 4 * 16, 16, mine.reads);

@@ -55,7 +55,7 @@ struct mbarrier {
         } else {
             elect(scope, [&](const issuer& /*me*/) { arrive_gathered(where, rest); });
         }
-        ptx::sync_warp();
+        ptx::sync_warp();  // or the compiler takes the caller's loop for divergent
     }
     KITTENS_DEVICE void arrive_gathered(site where, int weight = check::gatherer_weight) const {
         check::before_arrival(address, 0, where);

@@ -121,4 +121,35 @@ inline status release_without_fence_after_a_read(bool planted, tensors* t) {
     });
 }
 
+/// The twin reads before the product and feeds it; the bug reads once that has started.
+inline status read_beside_a_product(bool planted, tensors* t) {
+    using team = roles<producer<40>, consumers<1, 232>>;
+    struct storage {
+        shared_tile<bf16, 8, 16> b;
+        ring<1, team, row> rows{"rows"};
+    };
+    tensor_map<row> in;
+    KITTENS_TRY(make_tensor_map("in", in, packed_view(t->in, {1, width})));
+    return run<storage, team>(1, [=](storage& s) {
+        const auto load_twice = [&](const issuer& me) {
+            auto writer = s.rows.open_writer(me);
+            for (int step = 0; step < 2; ++step) writer.push(in.at({0, 0}));  // <-
+        };
+        team::run(load_twice, [&](warpgroup wg) {
+            auto reader = s.rows.open_reader(wg);
+            reg_tile<bf16, 64, 16> a{};
+            reg_tile<float, 64, 8> sums;
+            for (int step = 0; step < 2; ++step) {
+                const auto stage = reader.pop();
+                if (wg.thread() % 32 > 0) fill(a, slot(stage).get(0));
+                const auto product = mma(wg, sums, a, transposed(s.b), write_mode::overwrite);
+                const float scale = planted ? slot(stage).get(1) : 1;  // <-
+                wait(product);
+                stage.release_after_mma();
+                sums *= scale;
+            }
+        });
+    });
+}
+
 }  // namespace kittens::faults
