@@ -28,8 +28,10 @@
 #include <kittens/ops/shared_rows.cuh>
 #include <kittens/ops/tma.cuh>
 #include <kittens/pipe/block_sums.cuh>
+#include <kittens/pipe/ordered_sums.cuh>
 #include <kittens/pipe/outbox.cuh>
 #include <kittens/pipe/paged_ring.cuh>
+#include <kittens/pipe/queue_schedule.cuh>
 #include <kittens/pipe/relay.cuh>
 #include <kittens/pipe/ring.cuh>
 #include <kittens/pipe/schedule.cuh>

@@ -1,0 +1,258 @@
+// Tiles that several blocks add up in global memory, one after another, with no pass to clear or to convert the sums.
+#pragma once
+
+#include <kittens/ops/convert.cuh>
+#include <kittens/ops/copy_registers.cuh>
+#include <kittens/ops/tma.cuh>
+#include <kittens/pipe/staging.cuh>
+#include <kittens/sync/global_counter.cuh>
+
+namespace kittens {
+
+/// One party's turn at one sum. Each party must come later in a `queue_schedule` than those before it.
+struct sum_turn {
+    /// Room for 64 * `cols` floats, which may hold anything, and a counter that is 0 at the launch. A sum that has only
+    /// one party touches neither.
+    float* values = nullptr;
+    int* counter = nullptr;
+    /// The columns that count, a multiple of 8 and perhaps none.
+    int cols = 0;
+    /// 0 for the first party, and for each other one the `next_turn` of the party before it.
+    int turn = 0, next_turn = 1;
+    bool is_last = true;
+    /// Lets the parties between the first and the last overtake each other. That is faster, but the bits may vary.
+    bool in_any_order = false;
+};
+
+/// A member of a kernel's shared storage, in place of a `relay`. Consumers `send` float tiles of 64 rows, and their
+/// store warps `deliver` the same tiles in the same order. The first party writes the sum, and later ones add to it by
+/// TMA. The last reads it back instead, and writes the total as T, TileCols columns at a time. Each consumer's buffer
+/// holds Cols columns of floats.
+template <class Team, element T, int Cols, int TileCols = Cols>
+class ordered_sums {
+    static_assert(sizeof(T) == 2 && TileCols % 16 == 0 && Cols % TileCols == 0,
+                  "kittens: give ordered_sums bf16 or fp16, and a TileCols that is a multiple of 16 and divides Cols");
+
+public:
+    /// The tile type to make the destination's tensor map for.
+    using tile = shared_tile<T, 64, TileCols>;
+
+private:
+    /// What the store warp asks of its consumer. Tiles of T take half the buffer, so lone parties use each in turn.
+    enum request : int { first_half, second_half, add_and_convert, floats };
+
+    union buffer {
+        float values[64 * Cols];
+        tile halves[2][Cols / TileCols];
+    };
+
+    /// A store warp has too few registers for this.
+    struct delivery {
+        sum_turn sum;
+        detail::tensor_place<tile, 5> to;
+        request asked = floats;
+        int loads = 0;
+        int* owed_to;
+        semaphore<> landed{"sums"};
+    };
+
+public:
+    /// The last party's `scale` multiplies the total.
+    template <int Width>
+    KITTENS_DEVICE void send(warpgroup consumer, const reg_tile<float, 64, Width>& values, float scale = 1,
+                             KITTENS_CALLER) {
+        static_assert(Width % TileCols == 0, "kittens: make TileCols divide the columns of the tile sent");
+        KITTENS_UNROLL
+        for (int first = 0; first < Width; first += Cols) {
+            buffers_.borrow(
+                consumer, [&](buffer& mine) { hand_over(consumer, mine, values, first, scale, where); }, where);
+        }
+    }
+
+    class deliverer {
+    public:
+        deliverer(const deliverer&) = delete;
+        deliverer& operator=(const deliverer&) = delete;
+
+        /// Keeps the block alive until TMA has read the buffer.
+        KITTENS_DEVICE ~deliverer() {
+            as_issuer([](const issuer& me) { tma::wait_for_reads(me); });
+        }
+
+        /// Takes the next tile, which has `width` columns. The last party writes the total from `to` on.
+        template <int Rank>
+        KITTENS_DEVICE void deliver(int width, const sum_turn& given, const detail::tensor_place<tile, Rank>& to) {
+            const detail::site where = to.where;
+            as_issuer([&](const issuer& /*me*/) { job_.sum = given, job_.to = detail::bit_cast<decltype(job_.to)>(to); });
+            const sum_turn& sum = job_.sum;
+            int awaited = sum.cols <= 0 ? 0 : sum.in_any_order && !sum.is_last && sum.turn > 0 ? 1 : sum.turn;
+            KITTENS_ROLLED
+            for (int first = 0; first < width; first += Cols) {
+                const int cols = clamp(width - first, 0, Cols);
+                if (awaited > 0) {
+                    // Only the last party must wait before the buffer is filled. Looking now saves time later.
+                    if (sum.is_last) wait_for(awaited, where);
+                    if (sum.is_last || has_reached(awaited, where)) awaited = 0;
+                }
+                ask(first, cols, where);
+                owner_.buffers_.lend(me_, where);
+                detail::ptx::fence_async_proxy();
+                if (awaited > 0) wait_for(awaited, where), awaited = 0;
+                as_issuer([&](const issuer& me) { write<Rank>(me, first, cols, where); });
+            }
+            raise<1>(where);
+            if (!sum.is_last && sum.cols > 0) {
+                owed_ = sum.next_turn - sum.turn;
+                as_issuer([&](const issuer& /*me*/) { job_.owed_to = sum.counter; });
+                if (sum.turn == 0 || !sum.in_any_order) flush(where);
+            }
+            sync(me_.my_warp(), where);
+        }
+
+        /// Tells the next party of the newest delivery, which otherwise waits for the one after it. Call it before
+        /// the first delivery of a later task, and after the last of all.
+        KITTENS_DEVICE void flush(KITTENS_CALLER) { raise<0>(where); }
+
+    private:
+        friend ordered_sums;
+        KITTENS_DEVICE deliverer(ordered_sums& owner, courier me)
+            : owner_(owner), job_(owner.deliveries_[me.consumer()]), me_(me) {}
+
+        template <class Action>
+        KITTENS_DEVICE void as_issuer(Action&& action) const {
+            elect(me_.my_warp(), action);
+            sync(me_.my_warp());
+        }
+
+        KITTENS_DEVICE int bytes_of(int first, int cols) const {
+            return 64 * 4 * clamp(job_.sum.cols - first, 0, cols);
+        }
+
+        template <int NewerStores>
+        KITTENS_DEVICE void raise(detail::site where) {
+            if (owed_ == 0) return;
+            as_issuer([&](const issuer& me) {
+                tma::wait_for_writes<NewerStores>(me, where);
+                global_counter{job_.owed_to}.raise(me, owed_, where);
+            });
+            owed_ = 0;
+        }
+
+        KITTENS_DEVICE bool has_reached(int count, detail::site where) const {
+            bool reached = false;
+            as_issuer([&](const issuer& me) { reached = global_counter{job_.sum.counter}.value(me, where) >= count; });
+            return any(me_.my_warp(), reached);
+        }
+
+        KITTENS_DEVICE void wait_for(int count, detail::site where) {
+            flush(where);
+            while (!has_reached(count, where)) {
+            }
+        }
+
+        /// Frees the buffer, and for the last party fills it with the sum so far.
+        KITTENS_DEVICE void ask(int first, int cols, detail::site where) {
+            const sum_turn& sum = job_.sum;
+            const request before = job_.asked, other_half = before == first_half ? second_half : first_half;
+            const request next = !sum.is_last ? floats : sum.turn > 0 ? add_and_convert : other_half;
+            const int round = job_.loads;
+            sync(me_.my_warp(), where);
+            as_issuer([&](const issuer& me) {
+                next <= second_half&& before <= second_half ? tma::wait_for_reads<1>(me, where)
+                                                            : tma::wait_for_reads(me, where);
+                job_.asked = next;
+                if (next != add_and_convert) return;
+                const int bytes = bytes_of(first, cols);
+                job_.loads = round + 1;
+                job_.landed.expect_bytes(me, bytes, where);
+                if (bytes == 0) return;
+                const detail::mbarrier landed = detail::barrier_of(job_.landed);
+                landed.before_copy(bytes, where);
+                detail::ptx::bulk_load(detail::ptx::shared_address(&owner_.buffers_.of(me_)), sum.values + 64 * first,
+                                       bytes, landed.address);
+            });
+            if (next == add_and_convert) job_.landed.wait(round, where);
+        }
+
+        /// Makes one group of stores, as `wait_for_reads` counts them.
+        template <int Rank>
+        KITTENS_DEVICE void write(const issuer& /*me*/, int first, int cols, detail::site where) const {
+            const buffer& from = owner_.buffers_.of(me_);
+            const sum_turn& sum = job_.sum;
+            detail::check::at(where);
+            if (sum.is_last) {
+                auto to = job_.to;
+                KITTENS_ROLLED
+                for (int col = 0; col < cols; col += TileCols) {
+                    to.innermost_first[0] = job_.to.innermost_first[0] + first + col;
+                    const tile& part = from.halves[job_.asked == second_half ? 1 : 0][col / TileCols];
+                    detail::for_each_box<tile>(detail::ptx::shared_address(&part), to,
+                                               [&](uint32_t address, const int(&at)[5]) {
+                                                   detail::ptx::tensor_store<Rank>(to.map, at, address, to.hint);
+                                               });
+                }
+            } else if (const int bytes = bytes_of(first, cols); bytes > 0) {
+                const uint32_t address = detail::ptx::shared_address(&from);
+                sum.turn == 0 ? detail::ptx::bulk_store(sum.values + 64 * first, address, bytes)
+                              : detail::ptx::bulk_reduce_add(sum.values + 64 * first, address, bytes);
+            }
+            detail::ptx::bulk_commit();
+        }
+
+        ordered_sums& owner_;
+        delivery& job_;
+        courier me_;
+        int owed_ = 0;
+    };
+
+    /// Each store warp opens its end once.
+    KITTENS_DEVICE deliverer open(courier me) { return deliverer(*this, me); }
+
+private:
+    /// Floats lie as `load_sums` reads them.
+    template <int Width>
+    KITTENS_DEVICE void hand_over(warpgroup consumer, buffer& to, const reg_tile<float, 64, Width>& values, int first,
+                                  float scale, detail::site where) {
+        using share = packet<float, 4>;
+        const request asked = deliveries_[consumer.index()].asked;
+        const uint32_t mine = detail::ptx::shared_address(&to) + sizeof(share) * consumer.thread();
+        const auto for_each_group = [&](auto&& visit) {
+            KITTENS_UNROLL
+            for (int group = 0; group < Cols / 8; ++group) {
+                if (first + 8 * group < Width)
+                    visit(group, columns<8>(values, first / 8 + group), mine + 128 * sizeof(share) * group);
+            }
+        };
+        detail::check::at(where);
+        if (asked == floats) {
+            return for_each_group([](int /*group*/, const auto& own, uint32_t address) {
+                detail::ptx::store_shared(address, detail::bit_cast<share>(own));
+            });
+        }
+        reg_tile<T, 64, Cols> total;
+        const auto finish = [&](int group, const reg_tile<float, 64, 8>& sum) {
+            reg_tile<T, 64, 8> part;
+            map(part, times{}, sum, scale);
+            set_columns(total, group, part);
+        };
+        if (asked == add_and_convert) {
+            for_each_group([&](int group, auto own, uint32_t address) {
+                own += detail::bit_cast<decltype(own)>(detail::ptx::load_shared<share>(address));
+                finish(group, own);
+            });
+            sync(consumer, where);
+        } else {
+            for_each_group([&](int group, const auto& own, uint32_t /*address*/) { finish(group, own); });
+        }
+        KITTENS_UNROLL
+        for (int part = 0; part < Cols / TileCols; ++part) {
+            if (first + part * TileCols >= Width) break;
+            store(consumer, to.halves[asked == second_half ? 1 : 0][part], columns<TileCols>(total, part), where);
+        }
+    }
+
+    staging<Team, buffer> buffers_;
+    delivery deliveries_[Team::consumer_count];
+};
+
+}  // namespace kittens
