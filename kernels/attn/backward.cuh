@@ -19,6 +19,11 @@ struct attention_gradients {
 status attention_backward_workspace(const attention_arguments& forward, const attention_gradients& gradients,
                                     size_t& bytes, const call_options& options = {});
 
+/// Compiles the configuration that suits the head dimensions best, if it is not prebuilt, so that later calls use it.
+/// Tensors' data is not looked at.
+status prepare(const attention_arguments& forward, const attention_gradients& gradients,
+               const call_options& options = {});
+
 /// Starts to compute the gradients of a 16-bit `attention` call without pages, which has written its `o` and `lse`.
 status attention_backward(const attention_arguments& forward, const attention_gradients& gradients,
                           const call_options& options = {});

@@ -47,3 +47,10 @@ int kittens_attention_backward_workspace(const kittens_attention_backward_argume
             c, [&](const auto&... both) { return attention_backward_workspace(both..., needed, options); });
     });
 }
+
+int kittens_attention_backward_prepare(const kittens_attention_backward_arguments* arguments) {
+    using namespace kittens;
+    return kernels::call_with(arguments, [](const auto& c, const call_options& options) {
+        return kernels::with_gradients(c, [&](const auto&... both) { return prepare(both..., options); });
+    });
+}

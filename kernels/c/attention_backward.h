@@ -34,6 +34,7 @@ typedef struct {
 } kittens_merge_attention_backward_arguments;
 
 int kittens_attention_backward_workspace(const kittens_attention_backward_arguments* arguments, size_t* bytes);
+int kittens_attention_backward_prepare(const kittens_attention_backward_arguments* arguments);
 int kittens_attention_backward(const kittens_attention_backward_arguments* arguments);
 int kittens_merge_attention_backward(const kittens_merge_attention_backward_arguments* arguments);
 

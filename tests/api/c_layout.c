@@ -95,6 +95,7 @@ int kittens_quantize(const quantize* arguments);
 int kittens_attention_workspace(const forward* arguments, size_t* bytes);
 int kittens_attention(const forward* arguments);
 int kittens_attention_backward_workspace(const backward* arguments, size_t* bytes);
+int kittens_attention_backward_prepare(const backward* arguments);
 int kittens_attention_backward(const backward* arguments);
 int kittens_merge_attention(const merge* arguments);
 int kittens_merge_attention_backward(const merge_backward* arguments);

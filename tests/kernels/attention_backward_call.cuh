@@ -10,6 +10,8 @@ namespace kittens::test {
 struct backward_layouts {
     attention_layouts forward = {};
     layout dout = {}, dq = {}, dk = {}, dv = {};
+    /// If given, a gradient arrives through the LSE.
+    std::optional<layout> dlse = {};
 };
 
 using backward_starter =
@@ -19,19 +21,25 @@ using backward_starter =
 class backward_call final : public kernel_call {
 public:
     attention_call forward;
-    host_tensor host_dout;
+    host_tensor host_dout, host_dlse;
     expected_gradients expected;
-    device_tensor o, lse, dout, dq, dk, dv, dsinks;
+    device_tensor o, lse, dout, dq, dk, dv, dsinks, dlse;
     attention_arguments arguments = with_results(forward.arguments());
-    attention_gradients gradients{dout.view(), dq.view(), dk.view(), dv.view(),
-                                  forward.host.size.sinks ? dsinks.view() : tensor{}};
+    attention_gradients gradients{dout.view(),
+                                  dq.view(),
+                                  dk.view(),
+                                  dv.view(),
+                                  forward.host.size.sinks ? dsinks.view() : tensor{},
+                                  false,
+                                  host_dlse.values.empty() ? tensor{} : dlse.view()};
     backward_starter starter = [](const auto&... all) { return attention_backward(all...); };
 
     explicit backward_call(const attention_inputs& inputs, const backward_layouts& layouts = {},
                            const reference_slope& slope = {})
         : forward(inputs, layouts.forward),
           host_dout(normal_tensor(inputs.size.type, inputs.size.o_extents(), 77)),
-          expected(backward_reference(inputs, host_dout, slope)),
+          host_dlse(normal_tensor(dtype::fp32, layouts.dlse ? inputs.size.lse_extents() : shape{0}, 78, 0, 4)),
+          expected(backward_reference(inputs, host_dout, slope, host_dlse)),
           o(expected.o, layouts.forward.o),
           lse(expected.lse, layouts.forward.lse),
           dout(host_dout, layouts.dout),
@@ -39,11 +47,13 @@ public:
           dk(inputs.size.type, inputs.size.k_extents(), layouts.dk),
           dv(inputs.size.type, inputs.size.v_extents(), layouts.dv),
           dsinks(dtype::fp32, {inputs.size.heads}, layouts.forward.tables),
-          workspace_(workspace_bytes()) {}
+          dlse(host_dlse, layouts.dlse.value_or(layout{})) {}
 
     /// The workspace is as large as the call asks for, and holds NaN or what an earlier call left.
     call_options with_workspace(call_options options = {}) const {
-        options.workspace = workspace_.data(), options.workspace_bytes = workspace_.size();
+        const size_t bytes = workspace_bytes();
+        if (!workspace_ || workspace_->size() != bytes) workspace_.emplace(bytes);
+        options.workspace = workspace_->data(), options.workspace_bytes = bytes;
         return options;
     }
 
@@ -59,7 +69,7 @@ public:
     std::vector<device_tensor*> outputs() override { return {&dq, &dk, &dv, &dsinks}; }
     std::vector<device_tensor*> inputs() override {
         std::vector<device_tensor*> all = forward.inputs();
-        all.insert(all.end(), {&o, &lse, &dout});
+        all.insert(all.end(), {&o, &lse, &dout, &dlse});
         return all;
     }
 
@@ -72,13 +82,34 @@ public:
         return agrees(result) << " in " << forward.host.size << (gradients.deterministic ? ", deterministic" : "");
     }
 
+    bool is_finite() const {
+        return std::ranges::all_of(std::array{&dq, &dk, &dv}, [](const device_tensor* gradient) {
+            return std::ranges::all_of(gradient->download().values, [](float value) { return std::isfinite(value); });
+        });
+    }
+
 private:
     attention_arguments with_results(attention_arguments all) const {
         all.o = o.view(), all.lse = lse.view();
         return all;
     }
 
-    device_buffer<unsigned char> workspace_;
+    mutable std::optional<device_buffer<unsigned char>> workspace_;
 };
+
+/// In both modes, the second on two SMs, so that blocks take several tasks.
+inline testing::AssertionResult both_modes_right(backward_call& call) {
+    const testing::AssertionResult usual = call.runs_right();
+    call.gradients.deterministic = true;
+    return usual ? call.runs_right({.max_sms = 2}) : usual;
+}
+
+inline testing::AssertionResult has_right_gradients(const attention_case& size, const backward_layouts& layouts) {
+    backward_call call(normal_inputs(size), layouts);
+    return both_modes_right(call);
+}
+inline testing::AssertionResult has_right_gradients(const attention_case& size) {
+    return has_right_gradients(size, {});
+}
 
 }  // namespace kittens::test

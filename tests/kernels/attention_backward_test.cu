@@ -8,21 +8,6 @@ namespace {
 using Backward = device_test;
 using LargeBackward = device_test;
 
-/// In both modes, the second with the first's workspace and on two SMs, so that blocks take several tasks.
-testing::AssertionResult both_modes_right(backward_call& call) {
-    const testing::AssertionResult usual = call.runs_right();
-    call.gradients.deterministic = true;
-    return usual ? call.runs_right({.max_sms = 2}) : usual;
-}
-
-const backward_layouts plain_layouts;
-
-testing::AssertionResult has_right_gradients(const attention_case& size,
-                                             const backward_layouts& layouts = plain_layouts) {
-    backward_call call(normal_inputs(size), layouts);
-    return both_modes_right(call);
-}
-
 TEST_F(Backward, EveryHeadDimensionAndType) {
     for (const int dim : {64, 96, 128, 192, 256}) {
         EXPECT_TRUE(has_right_gradients({.queries = 150, .keys = 200, .dim = dim}));
@@ -32,7 +17,7 @@ TEST_F(Backward, EveryHeadDimensionAndType) {
 }
 
 TEST_F(Backward, HeadDimensionsBetweenTheCompiledOnes) {
-    for (const auto [dim, value_dim] : {position{8, 8}, {40, 72}, {192, 128}, {136, 200}}) {
+    for (const auto [dim, value_dim] : {position{8, 8}, {40, 72}, {192, 128}, {136, 104}, {136, 200}}) {
         EXPECT_TRUE(has_right_gradients({.queries = 70, .keys = 130, .dim = dim, .value_dim = value_dim}));
     }
 }
@@ -134,6 +119,45 @@ TEST_F(Backward, ScoresFarBelowZero) {
     EXPECT_TRUE(call.runs_right());
 }
 
+// Each query's largest score is far above the rest, and an LSE of that size has no bits to spare.
+TEST_F(Backward, HugeScoresGiveTheLargestAllTheWeight) {
+    for (const float size : {0x1p10f, 0x1p14f, 0x1p20f, 0x1p40f}) {
+        attention_inputs inputs = normal_inputs({.queries = 64, .keys = 70, .dim = 128, .causal = true});
+        for (host_tensor* factor : {&inputs.q, &inputs.k}) std::ranges::fill(factor->values, 0);
+        for (int token = 0; token < 64; ++token) {
+            token_row(inputs.q, token, 0)[token] = size * (2 + float(token) / 32);
+            token_row(inputs.k, token, 0)[token] = size * (2 + float(token % 5) / 4);
+        }
+        backward_call call(inputs);
+        ASSERT_TRUE(completed(call.start({})));
+        std::vector<float> wanted = call.host_dout.values;
+        wanted.resize(size_t{70} * 128);
+        EXPECT_TRUE(call.dv.download().values == wanted) << size;
+        comparison result;
+        result.forbid_nan("dq", call.dq.download()), result.forbid_nan("dk", call.dk.download());
+        EXPECT_TRUE(agrees(result));
+    }
+}
+
+TEST_F(Backward, HugeEqualScoresGiveFiniteGradients) {
+    for (const float size : {7e3f, 1e6f, -1e6f, 1e18f}) {
+        attention_inputs inputs = normal_inputs({.queries = 8, .keys = 8, .dim = 128, .sinks = size > 0});
+        std::ranges::fill(inputs.q.values, rounded(dtype::bf16, size));
+        std::ranges::fill(inputs.k.values, rounded(dtype::bf16, std::abs(size)));
+        backward_call call(inputs);
+        ASSERT_TRUE(completed(call.start({})));
+        EXPECT_TRUE(call.is_finite()) << size;
+    }
+}
+
+TEST_F(Backward, AGradientThroughTheLse) {
+    const backward_layouts plain{.dlse = layout{}}, strided{.dlse = layout{.order = {2, 0, 1}, .padding = 1}};
+    EXPECT_TRUE(has_right_gradients({2, 70, 50, 4, 2, 128, true}, strided));
+    EXPECT_TRUE(
+        has_right_gradients({.heads = 2, .dim = 64, .sinks = true, .lengths = {{9, 2}, {4, 0}, {70, 70}}}, plain));
+    EXPECT_TRUE(has_right_gradients({.queries = 5, .keys = 0, .dim = 64, .sinks = true}, plain));
+}
+
 /// Sees a prefix and the keys up to its own, but in odd heads none from 128 to 255, and in no head each fifth one.
 struct patchwork {
     KITTENS_DEVICE column_range visible(const attention_row& row) const {
@@ -194,51 +218,14 @@ TEST_F(Backward, RefusesByName) {
     EXPECT_TRUE(refuses("dq: axis 2 has stride 0", [](in, out g) { g.dq.strides[2] = 0; }));
     EXPECT_TRUE(refuses("dk: the type is not given", [](in, out g) { g.dk = {}; }));
     EXPECT_TRUE(refuses("dv: the address is", [](in, out g) { g.dv.data = static_cast<char*>(g.dv.data) + 2; }));
+    EXPECT_TRUE(refuses("dlse: the type is bf16; it must be fp32", [](in, out g) { g.dlse = g.dout; }));
+    EXPECT_TRUE(refuses("dlse: the length is 7; it must be 8, as in lse",
+                        [](in f, out g) { g.dlse = f.lse, --g.dlse.extents[2]; }));
     EXPECT_TRUE(refuses("dsinks: it is given alone", [&](in, out g) { g.dsinks = call.dsinks.view(); }));
     EXPECT_TRUE(call.was_refused(attention_backward(call.arguments, call.gradients), "workspace: it has 0 bytes"));
     EXPECT_TRUE(call.was_refused(
         attention_backward<attention_backward_config{64}>(call.arguments, call.gradients, {}, patchwork{}),
         "q: the head dimension, in this configuration, is 128; the limit is 64"));
-}
-
-TEST_F(Backward, WorkspaceGrowsLinearlyWithTheTokens) {
-    const auto bytes_for = [](int64_t tokens) {
-        const tensor values = packed_tensor(nullptr, dtype::bf16, {1, tokens, 32, 128});
-        size_t bytes = 0;
-        EXPECT_TRUE(succeeded(attention_backward_workspace(
-            {values, values, values, values, packed_tensor(nullptr, dtype::fp32, {1, 32, tokens})},
-            {values, values, values, values}, bytes)));
-        return static_cast<double>(bytes);
-    };
-    for (const int64_t tokens : {1 << 10, 1 << 22}) EXPECT_NEAR(bytes_for(tokens) / double(tokens * 32), 520, 1);
-}
-
-TEST_F(LargeBackward, DeterministicCallsGiveTheSameBitsOnTwoStreams) {
-    if (simulated) GTEST_SKIP() << "skipped: the simulator runs one block at a time";
-    for (const attention_case& size : {attention_case{1, 700, 900, 4, 2, 64, true},
-                                       {.heads = 2, .window = {300, 200}, .lengths = {{600, 700}, {500, 300}}}}) {
-        backward_call first(normal_inputs(size)), second(normal_inputs(size));
-        first.gradients.deterministic = second.gradients.deterministic = true;
-        ASSERT_TRUE(first.runs_right());
-        const auto bits = first.output_bits();
-        const own_stream one, other;
-        for (int run = 0; run < 100; ++run) {
-            ASSERT_TRUE(succeeded(first.start({one.get()})));
-            ASSERT_TRUE(completed(second.start({other.get(), 1 + run % 7}), other.get()));
-            ASSERT_TRUE(succeeded(synchronize(one.get())));
-            ASSERT_TRUE(first.output_bits() == bits && second.output_bits() == bits) << "in run " << run;
-        }
-    }
-}
-
-// Blocks meet these heads in different orders, and each task is a single step.
-TEST_F(LargeBackward, BlocksWithShortTasksNeverWaitInACircle) {
-    if (simulated) GTEST_SKIP() << "skipped: the simulator runs one block at a time";
-    for (const int dim : {128, 256}) {
-        backward_call call(normal_inputs({1, 20, 600, 6, 6, dim, true}));
-        for (int run = 0; run < 2000; ++run) ASSERT_TRUE(succeeded(call.start({.max_sms = 2 + run % 23})));
-        EXPECT_TRUE(call.runs_right());
-    }
 }
 
 TEST_F(LargeBackward, ABatchOfSeventyThousand) {
@@ -252,7 +239,8 @@ TEST_F(Backward, AGraphReplaysWithNewLengthsWithinItsSms) {
     backward_call call(normal_inputs({.heads = 2, .causal = true, .lengths = {{150, 100}, {10, 140}}}));
     backward_call next(normal_inputs({.heads = 2, .causal = true, .lengths = {{20, 200}, {140, 40}}}, 2));
     const own_stream stream;
-    const captured_graph graph(stream.get(), [&] { EXPECT_TRUE(succeeded(call.start({stream.get(), 3}))); });
+    const call_options options = call.with_workspace({stream.get(), 3});
+    const captured_graph graph(stream.get(), [&] { EXPECT_TRUE(succeeded(call.start(options))); });
     EXPECT_LE(graph.most_blocks(), 3u);
     for (int replay = 0; replay < 2; ++replay) {
         graph.replay(stream.get());

@@ -1,5 +1,6 @@
 // What every host call promises about streams, graphs, threads and SMs.
 #include <tests/kernels/append_call.cuh>
+#include <tests/kernels/attention_backward_call.cuh>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/four_bit_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
@@ -63,6 +64,15 @@ std::unique_ptr<kernel_call> make_paged_attention(uint64_t seed, int growth) {
         normal_inputs({.heads = 4 * growth, .kv_heads = growth, .dim = 64, .lengths = lengths, .page_size = 16}, seed));
 }
 
+std::unique_ptr<kernel_call> make_backward(uint64_t seed, int growth) {
+    const auto lengths = rotated({{20 * growth, 140 * growth}, {9 * growth, 0}}, seed);
+    auto call = std::make_unique<backward_call>(
+        normal_inputs({.heads = growth, .dim = 8, .sinks = true, .lengths = lengths}, seed),
+        backward_layouts{.dlse = layout{}});
+    call->gradients.deterministic = true;
+    return call;
+}
+
 std::unique_ptr<kernel_call> make_merge(uint64_t seed, int growth) {
     return std::make_unique<merge_call>(normal_parts(dtype::bf16, {3, 10 * growth, 2, 64}, seed), dtype::bf16);
 }
@@ -85,8 +95,8 @@ const auto kinds = testing::Values(
     call_kind{"Gemm", make_gemm}, call_kind{"ExpertGemm", make_expert_gemm},
     call_kind{"FourBitGemm", make_four_bit_gemm}, call_kind{"Attention", make_attention<false>},
     call_kind{"CausalAttention", make_attention<true>}, call_kind{"PackedFp8Attention", make_packed_attention},
-    call_kind{"PagedAttention", make_paged_attention}, call_kind{"MergeAttention", make_merge},
-    call_kind{"Append", make_append});
+    call_kind{"PagedAttention", make_paged_attention}, call_kind{"AttentionBackward", make_backward},
+    call_kind{"MergeAttention", make_merge}, call_kind{"Append", make_append});
 std::string name_of_kind(const testing::TestParamInfo<call_kind>& info) { return info.param.name; }
 INSTANTIATE_TEST_SUITE_P(, EveryCall, kinds, name_of_kind);
 INSTANTIATE_TEST_SUITE_P(, LargeEveryCall, kinds, name_of_kind);

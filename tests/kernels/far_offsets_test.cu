@@ -1,4 +1,5 @@
 // Offsets past 2^31 and 2^32 elements, through views that touch little of the memory that they span.
+#include <tests/kernels/attention_backward_call.cuh>
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
 #include <tests/kernels/merge_call.cuh>
@@ -95,6 +96,26 @@ TEST_F(LargeOffsets, InEachTensorOfPagedAttention) {
     attention_call call(normal_inputs({.heads = 2, .dim = 64, .lengths = {{2, 9}, {2, 700}}, .page_size = 16}));
     for (const auto member : {&all::q, &all::k, &all::v, &all::o, &all::lse, &all::page_table}) {
         check_stretched(call, attention, member, 0);
+    }
+}
+
+TEST_F(LargeOffsets, InEachTensorOfTheBackwardPass) {
+    backward_call call(normal_inputs({.batch = 2, .queries = 9, .keys = 5, .heads = 2, .dim = 8, .causal = true}),
+                       {.dlse = layout{}});
+    attention_arguments& in = call.arguments;
+    attention_gradients& out = call.gradients;
+    for (tensor* const far : {&in.q, &in.k, &in.v, &in.o, &in.lse, &out.dout, &out.dlse, &out.dq, &out.dk, &out.dv}) {
+        const tensor near = *far;
+        const int64_t step = int64_t{1} << 32, span = step + near.strides[0];
+        const std::shared_ptr<void> room = reserve(span * size_of(near.type));
+        if (!room) GTEST_SKIP() << "skipped: there is no room for " << span << " elements";
+        far->data = room.get(), far->strides[0] = step;
+        call.clear_outputs();
+        copy_elements(*far, near);
+        ASSERT_TRUE(completed(call.start({})));
+        copy_elements(near, *far);
+        EXPECT_TRUE(call.is_right());
+        *far = near;
     }
 }
 

@@ -31,6 +31,10 @@ class Compiling(ProgramTest):
         self.assertIn(b"__assertfail", code)
         self.assertIn(b".text.kittens_entry\0", code)
 
+    def test_attention_backward(self):
+        filters = "--tile-dim 96 --tile-value-dim 96 --q-stages 2 --dout-stages 2 --k-stages 1 --splits 0"
+        self.compiled(f"list attn_backward --compile --dim 96 {filters}")
+
     def test_quantize_and_what_the_cache_key_holds(self):
         key = self.compiled("list quantize --compile --warpgroups 1").split(b"\n")[1].decode()
         self.assertRegex(key, r"NVRTC V\d+\.\d+\.\d+ -std=c\+\+20 -arch=sm_90a .*, toolkit \w{16}, headers \w{16}$")

@@ -38,11 +38,20 @@ class OnGpu(ProgramTest):
         shape = "--queries 1 --keys 4000 --kv-heads 4 --page-size 16 --kv-dtype bf16,e4m3"
         self.from_nvrtc(f"attn {shape} --tile-dim 128 --tile-q 64 --tile-k 64 --stages 5")
 
+    def test_attention_backward(self):
+        filters = "--tile-dim 96 --tile-value-dim 96 --q-stages 2 --dout-stages 2 --k-stages 1 --splits 0,3"
+        self.from_nvrtc(f"attn_backward --batch 2 --queries 500 --heads 4 --kv-heads 2 --dim 96 {filters}")
+
     def test_quantize(self):
         self.from_nvrtc("quantize --rows 300 --cols 1024 --block 1x128,128x128,128x1,row --warpgroups 4")
 
     def test_traces(self):
-        for program, arguments in ((GPU, "trace gemm"), (GPU, "trace attn"), ("own_kernel_traced_gpu", "trace")):
+        for program, arguments in (
+            (GPU, "trace gemm"),
+            (GPU, "trace attn"),
+            (GPU, "trace attn_backward"),
+            ("own_kernel_traced_gpu", "trace"),
+        ):
             waits = [row["share"] for row in self.rows(program, arguments) if "a filled stage" in row["name"]]
             self.assertTrue(waits and all(0 < share < 1 for share in waits), waits)
 

@@ -18,6 +18,10 @@ class Verifying(ProgramTest):
             self.assertGreater(row["us"], 0)
         return rows
 
+    def test_attention_backward(self):
+        shape = "attn_backward --batch 1 --queries 70 --keys 140 --heads 4 --kv-heads 1 --dim 64"
+        self.verifies(f"{shape} --mask full,causal --mode fast,deterministic")
+
     def test_quantize(self):
         self.verifies("quantize --rows 130 --cols 256 --block 1x128,128x128,128x1,row --q-dtype e4m3,e5m2")
 

@@ -15,6 +15,15 @@ struct expected_gradients {
 /// The derivative of a variant's `score` at a scaled score.
 using reference_slope = std::function<double(double score, query_place, int64_t key)>;
 
+/// The simulator's hooks would make it several times slower.
+__attribute__((no_sanitize("thread"))) inline void add_multiple(expectation* sums, expectation factor, const float* row,
+                                                                int64_t cols) {
+    for (int64_t col = 0; col < cols; ++col) {
+        sums[col].value += factor.value * row[col];
+        sums[col].bound += factor.bound * __builtin_fabsf(row[col]);
+    }
+}
+
 /// With u the type's unit roundoff, the bounds add up these errors:
 /// - A weight is off by a factor of up to exp(drift), with the LSE's rounding and exp2's 2^-22 added to the drift.
 /// - dO . V and dO . O are FP32 sums that truncate, and O has been rounded to the type.
@@ -22,7 +31,7 @@ using reference_slope = std::function<double(double score, query_place, int64_t 
 /// - Weights and dS round to the type: u of them or, among fp16's subnormals, 2^-25.
 /// - Sums over queries or keys are FP32 and truncate, and each gradient rounds to the type.
 inline expected_gradients backward_reference(const attention_inputs& inputs, const host_tensor& dout,
-                                             const reference_slope& slope_of = {}) {
+                                             const reference_slope& slope_of = {}, const host_tensor& dlse = {}) {
     const attention_case& size = inputs.size;
     const auto like = [](const host_tensor& model) { return std::vector<expectation>(model.values.size()); };
     expected_gradients all{{size.type, size.o_extents()},
@@ -33,20 +42,17 @@ inline expected_gradients backward_reference(const attention_inputs& inputs, con
                            like(inputs.sinks)};
     const double scale = inputs.scale ? *inputs.scale : 1 / std::sqrt(static_cast<double>(size.dim));
     const double u = unit_roundoff(size.type), tiny = size.type == dtype::fp16 ? 0x1p-25 : 0x1p-100;
-    const auto add = [](expectation* sums, expectation factor, const float* row, int64_t cols) {
-        for (int64_t col = 0; col < cols; ++col) {
-            sums[col].value += factor.value * row[col];
-            sums[col].bound += factor.bound * std::abs(row[col]);
-        }
-    };
     const auto add_row = [&](query_place at) {
         const sequence_lengths own = size.lengths_of(at.batch), start = size.start_of(at.batch);
         const int64_t token = start.queries + at.query, kv_head = size.kv_head_of(at.head), dv = size.dv();
         const float *q = token_row(inputs.q, token, at.head), *d = token_row(dout, token, at.head);
         const expected_row forward = attention_reference(inputs, at);
         const double lse = forward.lse.value, dot_error = static_cast<double>(dv + 2) * 0x1p-23;
-        *(size.packs_queries() ? all.lse.at({at.head, token}) : all.lse.at({at.batch, at.head, at.query})) = float(lse);
-        expectation delta;
+        float* const stored_lse =
+            size.packs_queries() ? all.lse.at({at.head, token}) : all.lse.at({at.batch, at.head, at.query});
+        *stored_lse = float(lse);
+        const double through_lse = dlse.values.empty() ? 0 : dlse.values[stored_lse - all.lse.values.data()];
+        expectation delta{-through_lse, dot_error * std::abs(through_lse)};
         for (int64_t col = 0; col < dv; ++col) {
             const double o = forward.o[col].value;
             const float stored = token_row(all.o, token, at.head)[col] = rounded(size.type, static_cast<float>(o));
@@ -61,20 +67,21 @@ inline expected_gradients backward_reference(const attention_inputs& inputs, con
             all.dsinks[at.head].value -= weight * delta.value;
             all.dsinks[at.head].bound += weight * (delta.bound + (relative + 0x1p-16) * std::abs(delta.value));
         }
+        const double d_squared = dot(d, d, dv);
         for (const auto& [key, score] : scores.of_keys) {
             const float *k = token_row(inputs.k, key, kv_head), *v = token_row(inputs.v, key, kv_head);
-            const double p = std::exp(score - lse), scaled = scale * dot(q, k, size.dim);
+            const double p = std::exp(score - lse), scaled = slope_of || size.softcap ? scale * dot(q, k, size.dim) : 0;
             double slope = slope_of ? slope_of(scaled, at, key - start.keys) : 1;
             if (size.softcap) slope = 1 - std::pow(std::tanh(scaled / *size.softcap), 2);
             const double gap = dot(d, v, dv) - delta.value;
-            const double gap_error = delta.bound + dot_error * std::sqrt(dot(d, d, dv) * dot(v, v, dv));
+            const double gap_error = delta.bound + dot_error * std::sqrt(d_squared * dot(v, v, dv));
             const double slope_error = size.softcap || slope_of ? 0x1p-10 + scores.drift : 0;
             const double most = p * (1 + relative) * (std::abs(gap) + gap_error) * (std::abs(slope) + slope_error);
             const expectation ds{scale * p * gap * slope, scale * (most * (1 + u) - std::abs(p * gap * slope) + tiny)};
             const int64_t kv_row = key * size.kv_heads + kv_head;
-            add(&all.dq[(token * size.heads + at.head) * size.dim], ds, k, size.dim);
-            add(&all.dk[kv_row * size.dim], ds, q, size.dim);
-            add(&all.dv[kv_row * dv], {p, p * ((1 + relative) * (1 + u) - 1) + tiny}, d, dv);
+            add_multiple(&all.dq[(token * size.heads + at.head) * size.dim], ds, k, size.dim);
+            add_multiple(&all.dk[kv_row * size.dim], ds, q, size.dim);
+            add_multiple(&all.dv[kv_row * dv], {p, p * ((1 + relative) * (1 + u) - 1) + tiny}, d, dv);
         }
     };
     for (int64_t batch = 0; batch < size.sequences(); ++batch) {

@@ -83,6 +83,25 @@ def test_soft_cap_alibi_and_sinks():
     assert_at_most_twice_pytorchs_error((*ours, dsinks), *given, sinks, **options)
 
 
+def test_gradients_through_a_merge_and_its_lse():
+    """The keys are attended to in two parts, and the loss also has a z-loss on the merged LSE."""
+    dout, q, k, v = inputs(64)
+    parts = list(zip(k.tensor_split([50], 1), v.tensor_split([50], 1), strict=True))
+    outs, lses = (torch.stack(x) for x in zip(*(bridge.attention(q, *kv) for kv in parts), strict=True))
+    dlse = 2 * bridge.merge_attention(outs, lses)[1]
+    douts, dlses = bridge.merge_attention_backward(dout, outs, lses, dlse=dlse)
+    dq, dk, dv = zip(
+        *(bridge.attention_backward(douts[i], q, *kv, outs[i], lses[i], dlse=dlses[i]) for i, kv in enumerate(parts)),
+        strict=True,
+    )
+    leaves = [x.double().requires_grad_() for x in (q, k, v)]
+    scores = torch.einsum("bqhd,bkhd->bhqk", leaves[0], leaves[1].repeat_interleave(q.shape[2] // k.shape[2], 2)) / 8
+    loss = (plain_attention(*leaves) * dout).sum() + scores.logsumexp(-1).square().sum()
+    ours = (dq[0].double() + dq[1].double(), torch.cat(dk, 1), torch.cat(dv, 1))
+    for mine, true in zip(ours, torch.autograd.grad(loss, leaves), strict=True):
+        assert ((mine - true).norm(dim=-1) / true.norm(dim=-1)).max() < 0.01
+
+
 def test_packed_sequences_give_the_bits_of_separate_calls():
     queries, keys = [0, 140, 9, 30], [20, 200, 2, 0]
     dout, q, k, v = (x[0] for x in inputs(64, shape=(1, sum(queries), sum(keys), 2, 1)))

@@ -8,6 +8,7 @@ namespace kittens::profiler::detail {
 operation_family gemm_family();
 operation_family four_bit_family();
 operation_family attention_family();
+operation_family attention_backward_family();
 operation_family quantize_family();
 
 std::vector<preset> gemm_presets();

@@ -1,273 +1,255 @@
-// The backward pass's main kernel. With P the weights, and everything transposed so that keys are rows:
+// The backward pass's main kernel. Everything is transposed, so that keys are rows and P and dS are register operands:
 //
-//     dV += P * dO      dS = P x (V * dO^T - rowsum(dO x O))      dK += dS * Q      dQ += dS^T * K
+//     P = exp(K * Q^T - lse)     dP = V * dO^T     dS = P x (dP - delta)
+//     dV += P * dO               dK += dS * Q      dQ += dS^T * K
 //
-// dK and dV stay in registers for a whole task. Each step's dQ is added to the workspace.
+// dK and dV stay in registers for a whole task. Each step's dQ is added to that of the tasks with earlier keys.
+// `backward_layout` says how the two consumers divide a step.
 #pragma once
 
-#include <kittens/kernels/attn/backward/device/weights.cuh>
+#include <kittens/kernels/attn/backward/device/exchange.cuh>
+#include <kittens/kernels/attn/backward/device/steps.cuh>
 
 namespace kittens::kernels {
 
-/// Keys in a task. Of 128 each consumer has its own 64; with 64 each has half the columns of dK and dV.
-template <int Dim>
-inline constexpr int backward_tile_k = Dim <= 128 ? 128 : 64;
-/// Queries in a step. Of 128 each consumer has its own 64 rows of dQ; with 64 each has half its columns.
-template <int Dim>
-inline constexpr int backward_tile_q = Dim == 64 ? 128 : 64;
-
-template <int Dim, class T, class Variant>
-struct attention_backward_kernel : backward_weights<backward_tile_q<Dim>, backward_tile_k<Dim>, Variant> {
-    static constexpr int dim = Dim, tile_q = backward_tile_q<Dim>, tile_k = backward_tile_k<Dim>;
-    static constexpr int k_stages = dim == 256 ? 1 : 2, q_stages = dim == 64 ? 3 : 2;
-    static constexpr bool splits_keys = tile_k == 128, splits_queries = tile_q == 128, holds_keys = dim == 64;
-    static constexpr int kv_cols = splits_keys ? dim : dim / 2, q_cols = splits_queries ? dim : dim / 2;
-    /// Where registers are short, dQ overlaps no other product, and a variant's arithmetic does not overlap dP.
-    static constexpr bool is_crowded = dim == 256;
-    static constexpr bool weighs_alone = kv_cols == 128 && !std::is_same_v<Variant, plain_attention>;
-    static constexpr swizzle panels = dim == 192 ? swizzle::bytes64 : swizzle::bytes128;
+template <backward_key Key, class Variant = plain_attention>
+struct attention_backward_kernel {
+    using T = element_of<Key.type>;
+    static constexpr backward_layout layout{Key.config};
+    static constexpr int tile_q = layout.tile_q, tile_k = layout.tile_k, score_cols = layout.score_cols;
+    static constexpr int dq_cols = layout.dq_cols, dk_cols = layout.dk_cols, dv_cols = layout.dv_cols;
+    static constexpr bool shares_keys = layout.shares_keys, is_crowded = layout.is_crowded,
+                          holds_keys = layout.holds_keys;
 
     using team = roles<producer<24>, consumers<2, 240>>;
-    using key_tile = shared_tile<T, tile_k, dim, panels>;
-    using query_tile = shared_tile<T, tile_q, dim, panels>;
-    using statistic = shared_vector<float, tile_q>;
-    using out_relay = relay<team, T, dim == 256 ? 64 : kv_cols, dim <= 128 ? 64 : dim == 192 ? 48 : 32>;
+    using steps =
+        backward_steps<tile_q, tile_k, std::conditional_t<Key.changes_scores != 0, soft_cap_and_alibi, Variant>>;
+    template <int Rows, int Cols, int Share = Cols>  // no panel may span two consumers' shares
+    using operand = shared_tile<T, Rows, Cols, Share % 64 == 0 ? swizzle::bytes128 : swizzle::bytes64>;
+    using k_tile = operand<tile_k, layout.head_dim, dq_cols>;
+    using v_tile = operand<tile_k, layout.value_dim>;
+    using q_tile = operand<tile_q, layout.head_dim, dk_cols>;
+    using dout_tile = operand<tile_q, layout.value_dim, dv_cols>;
+    using statistics = shared_vector<float, 2 * tile_q>;
+    using exchange = consumer_exchange<team, operand<tile_k, tile_q>[shares_keys ? 2 : 1]>;  // dS, and perhaps P
+    using sums = ordered_sums<team, T, layout.sum_cols, (dq_cols | dk_cols | dv_cols) % 64 == 0 ? 64 : 32>;
+    using out_tile = typename sums::tile;
+    static constexpr tile_shapes tiles = shapes_of<q_tile, k_tile, v_tile, dout_tile, out_tile, statistics>;
 
     struct shared {
-        shared_tile<T, tile_k, tile_q> ds;
-        out_relay out;
-        ring<k_stages, team, key_tile> k{"k"};
-        ring<1, team, key_tile> v{"v"};
-        ring<q_stages, team, query_tile, query_tile, statistic, statistic> q{"q"};
-        ring<2, warps<10>, gathered<backward_work>> work{"work"};  // couriers read it too
-        semaphore<team::consumer_warps> ds_stored{"ds stored"}, ds_read{"ds read"};
+        ring<layout.k_stages, team, k_tile> k{"k"};
+        ring<1, team, v_tile> v{"v"};
+        ring<layout.q_stages, team, q_tile, statistics> q{"q"};
+        ring<layout.dout_stages, team, dout_tile> dout{"dout"};
+        exchange scores;
+        sums out;
+        task_ring<backward_task, warps<team::consumer_warps + 2>, 2> tasks;  // the store warps read it too
     };
+    static_assert(sizeof(shared) <= layout.bytes());
 
-    token_map<query_tile> q, dout;
-    token_map<key_tile> k, v;
-    token_map<typename out_relay::tile> dk, dv;
-    tensor_map<statistic, 3> statistics;
+    backward_parameters given;
+    [[no_unique_address]] Variant variant = {};
 
     KITTENS_DEVICE void prepare(const issuer& me) const {
-        tma::prefetch(me, k.map);
-        tma::prefetch(me, q.map);
-        tma::prefetch(me, dout.map);
-        tma::prefetch(me, statistics);
-        tma::prefetch(me, v.map);
+        for (const auto* map : {&given.k, &given.q, &given.dout, &given.v}) tma::prefetch(me, map->map);
+        tma::prefetch(me, given.statistics);
     }
 
     KITTENS_DEVICE void operator()(shared& memory) const {
-        if (this->fills_gpu) allow_dependent_launch();
+        if (given.fills_gpu) allow_dependent_launch();
         team::run([&](const issuer& me) { produce(me, memory); }, [&](warpgroup wg) { consume(wg, memory); },
-                  [&](courier me) { deliver(me, memory); });
+                  [&](courier me) { store_results(me, memory); });
     }
 
 private:
-    template <class Map>
-    KITTENS_DEVICE auto keys_in(const Map& map, const backward_work& at, position corner = {}) const {
-        const sequence_origin origin = this->strips.batch.keys.origin(at.sequence.batch, at.sequence.keys);
-        return map.at(origin, at.kv_head, {at.first_key + corner.row, corner.col}, cache_hint::evict_first);
+    KITTENS_DEVICE steps steps_of(const backward_task& task) const {
+        if constexpr (Key.changes_scores != 0) {
+            return {given, {given.window, given.scores}, task};
+        } else {
+            return {given, {given.window, variant}, task};
+        }
     }
 
     KITTENS_DEVICE void produce(const issuer& me, shared& memory) const {
-        auto works = memory.work.open_gatherer(me);
+        auto tasks = memory.tasks.open_writer(me);
         auto keys = memory.k.open_writer(me);
         auto values = memory.v.open_writer(me);
         auto queries = memory.q.open_writer(me);
-        while (true) {
-            const backward_work at = this->next_work();
-            works.push([&](backward_work& told) { told = at; });
-            if (at.end_step == 0) break;
-            // These have no free stage until the last task ends.
-            if constexpr (k_stages == 1) tma::prefetch(me, keys_in(k, at));
-            if constexpr (k_stages > 1) keys.push(keys_in(k, at));
-            tma::prefetch(me, keys_in(v, at));
-            const sequence_origin origin = this->strips.batch.queries.origin(at.sequence.batch, at.sequence.queries);
-            const int first_row = clamp(at.first_strip, 0, INT32_MAX) * query_strips::rows;
+        auto douts = memory.dout.open_writer(me);
+        const queue_schedule queue(&given.space.queue->taken, given.space.queue->tasks, this_block().grid().x);
+        auto mine = queue.of(this_block().index().x);
+        const auto take = [&](backward_task& task) {
+            if (mine.empty()) return false;
+            task = given.space.tasks[*mine];
+            task.first_step = steps_of(task).first_from(task.first_step);
+            return true;
+        };
+        for (; const backward_task* task = tasks.push(take); ++mine) {
+            const steps walk = steps_of(*task);
+            const auto k = [&] { return walk.template keys_in<k_tile>(given.k); };
+            const auto v = [&] { return walk.template keys_in<v_tile>(given.v); };
             KITTENS_ROLLED
-            for (int step = at.first_step; step < at.end_step; step = this->step_from(at, step + 1)) {
-                const auto [head, first] = this->block_of(at, step);
-                queries.push(q.at(origin, head, {first, 0}), dout.at(origin, head, {first, 0}),
-                             statistics.at({head, 0, first_row + first}), statistics.at({head, 1, first_row + first}));
-                if (step != at.first_step) continue;
-                values.push(keys_in(v, at));
-                if constexpr (k_stages == 1) keys.push(keys_in(k, at));
+            for (int step = task->first_step; step < task->end_step; step = walk.after(step)) {
+                // What has a ring of one stage comes last, and meanwhile goes to L2.
+                const bool is_first = step == task->first_step;
+                if (is_first) layout.k_stages > 1 ? keys.push(k()) : tma::prefetch(me, k()), tma::prefetch(me, v());
+                const attention_row row = walk.row_of(step);
+                const auto dout = walk.template queries_in<dout_tile>(given.dout, row);
+                if (layout.dout_stages == 1) tma::prefetch(me, dout);
+                queries.push(walk.template queries_in<q_tile>(given.q, row),
+                             walk.template statistics_of<statistics>(row));
+                douts.push(dout);
+                if (is_first) values.push(v());
+                if (is_first && layout.k_stages == 1) keys.push(k());
             }
         }
     }
 
-    /// The first to come to a strip's sums overwrites them, so that nothing has to clear them.
-    KITTENS_DEVICE void deliver(courier me, shared& memory) const {
-        constexpr int written = 1 << 30;
-        auto works = memory.work.open_reader(me.my_warp());
-        auto out = memory.out.open(me);
-        const int index = me.consumer(), first_col = splits_queries ? 0 : index * q_cols;
-        while (true) {
-            const auto work = works.pop();
-            const backward_work& at = slot(work);
-            if (at.end_step == 0) return work.release();
-            // Claiming a strip while the other courier still waits in the last task could close a circle of waits.
-            named_barrier<0, 2>::sync(me.my_warp());
-            const int cols = at.first_strip < 0 ? 0 : this->strips.dim - first_col;
-            for (int step = at.first_step; step < at.end_step;) {
-                const auto block = this->block_of(at, step);
-                const int strip = at.first_strip + block.first / query_strips::rows + (splits_queries ? index : 0);
-                const global_counter counter{this->strips.counters_of(strip, block.head) +
-                                             (splits_queries ? 0 : index)};
-                step = this->step_from(at, step + 1);
-                if (step == at.end_step) {
-                    const position corner = splits_keys ? position{64 * index, 0} : position{0, index * kv_cols};
-                    out.template deliver<kv_cols>(keys_in(dv, at, corner));
-                    out.template deliver<kv_cols>(keys_in(dk, at, corner));
-                }
-                bool is_first = false;
-                if (cols > 0) {
-                    elect(me.my_warp(), [&](const issuer& one) {
-                        if (this->deterministic) {
-                            const int turn = this->visits_before(at, block);
-                            is_first = turn == 0;
-                            counter.wait_for(one, turn);
-                        } else if (counter.value(one) < written) {
-                            is_first = atomic_add(counter.count, 1) == 0;
-                            if (!is_first) counter.wait_for(one, written);
-                        }
-                    });
-                    sync(me.my_warp());
-                }
-                out.template deliver_sums<q_cols>(this->strips.sums_of(strip, block.head) + 64 * first_col, cols,
-                                                  is_first ? write_mode::overwrite : write_mode::accumulate);
-                elect(me.my_warp(), [&](const issuer& one) {
-                    if (cols <= 0 || !(is_first || this->deterministic)) return;
-                    tma::wait_for_writes(one);
-                    counter.raise(one, this->deterministic ? 1 : written);
-                });
-                sync(me.my_warp());
-            }
-            work.release();
+    /// A consumer's 64 rows of K or V, as the left operand of a product.
+    template <class Tile>
+    static KITTENS_DEVICE auto my_rows(warpgroup wg, const Tile& tile) {
+        const auto rows = subtile<64, Tile::cols>(tile, {shares_keys ? 0 : wg.index(), 0});
+        if constexpr (holds_keys) {
+            reg_tile<T, 64, Tile::cols> held;
+            load(wg, held, rows);
+            return held;
+        } else {
+            return rows;
         }
     }
 
-    /// A consumer does all its arithmetic while a product of its own runs, and the two meet only to share dS.
+    /// Starts one part of the scores or of dP.
+    template <class Tile>
+    static KITTENS_DEVICE auto start_pairs(warpgroup wg, auto& result, auto& keys, const Tile& queries, int part) {
+        // Without this, the descriptors of a tile that never moves are all kept in registers.
+        if constexpr (layout.k_stages == 1 && !holds_keys) schedule_fence(keys);
+        return mma(wg, result, keys, transposed(subtile<score_cols, Tile::cols>(queries, {part, 0})),
+                   write_mode::overwrite);
+    }
+
+    /// A consumer does its arithmetic while a product of its own runs, and the two meet only to exchange dS.
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {
-        constexpr int part_q = 64, parts = tile_q / part_q;
-        auto works = memory.work.open_reader(wg);
+        constexpr bool dp_waits = steps::rule_set::has_score && !holds_keys;  // the variant needs its registers
         auto keys = memory.k.open_reader(wg);
         auto values = memory.v.open_reader(wg);
         auto queries = memory.q.open_reader(wg);
-        auto out = memory.out.open(wg);
-        auto work = works.pop();
-        if (slot(work).end_step == 0) return work.release();
-
-        const int my_keys = splits_keys ? wg.index() : 0, my_kv_cols = splits_keys ? 0 : wg.index();
-        const int my_queries = splits_queries ? wg.index() : 0, my_q_cols = splits_queries ? 0 : wg.index();
-        reg_tile<float, 64, kv_cols> dk_sums, dv_sums;
-        reg_tile<float, 64, q_cols> dq_sums;
-        reg_tile<float, 64, part_q> scores, dp;
-        reg_tile<T, 64, part_q> weights, ds;
-        [[maybe_unused]] reg_tile<T, 64, dim> k_held{}, v_held{};
-        write_mode mode = write_mode::overwrite;
-        int step = 0, end_step = 0, round = 0;
-        column_range unmasked;
-
-        const auto take = [&](auto& from, [[maybe_unused]] auto& held) {
-            auto stage = from.pop();
-            if constexpr (holds_keys) load(wg, held, subtile<64, dim>(slot(stage), {my_keys, 0}));
-            return stage;
-        };
-        const auto begin_work = [&] {
-            step = slot(work).first_step, end_step = slot(work).end_step, unmasked = slot(work).unmasked;
-            mode = write_mode::overwrite;
-            return take(keys, k_held);
-        };
-        const auto start_pairs = [&](auto& result, [[maybe_unused]] const auto& stage,
-                                     [[maybe_unused]] const auto& held, const auto& rows, int part) {
-            const auto right = transposed(subtile<part_q, dim>(rows, {part, 0}));
-            if constexpr (holds_keys) {
-                return mma(wg, result, held, right, write_mode::overwrite);
-            } else {
-                auto left = subtile<64, dim>(slot(stage), {my_keys, 0});
-                if constexpr (is_crowded) schedule_fence(left);  // or its descriptors are kept from step to step
-                return mma(wg, result, left, right, write_mode::overwrite);
+        auto douts = memory.dout.open_reader(wg);
+        typename exchange::end both(memory.scores, wg);
+        auto &all_ds = memory.scores.contents[0], &all_p = memory.scores.contents[shares_keys ? 1 : 0];
+        const int me = wg.index(), my_keys = shares_keys ? 0 : me, first_part = shares_keys ? me : 0;
+        reg_tile<float, 64, dk_cols> dk;
+        reg_tile<float, 64, dv_cols> dv;
+        reg_tile<float, 64, dq_cols> dq;
+        reg_tile<float, 64, score_cols> scores, dp;
+        reg_tile<T, 64, score_cols> p, ds;
+        for (const backward_task& task : memory.tasks.open_reader(wg)) {
+            if (task.first_step == task.end_step) {  // no query sees these keys
+                memory.out.send(wg, decltype(dv){}), memory.out.send(wg, decltype(dk){});
+                continue;
             }
-        };
-        const auto start_sums = [&](auto& sums, const auto& left, const auto& rows, int part) {
-            return mma(wg, sums, left, subtile<part_q, kv_cols>(rows, {part, my_kv_cols}), mode);
-        };
-        const auto arrive = [&](auto& at) {
-            elect(wg.my_warp(), [&](const issuer& me) { at.arrive(me); });
-            sync(wg.my_warp());
-        };
-
-        arrive(memory.ds_read);
-        auto key = begin_work();
-        auto query = queries.pop();
-        auto scoring = start_pairs(scores, key, k_held, slot<0>(query), 0);
-        auto value = take(values, v_held);
-        while (true) {
-            const int next_step = this->step_from(slot(work), step + 1);
-            const bool is_last = next_step == end_step, is_masked = step < unmasked.begin || step >= unmasked.end;
-            in_flight<decltype(dk_sums), decltype(ds)> adding_dv{}, adding_dk{};
-            KITTENS_UNROLL
-            for (int part = 0; part < parts; ++part) {
-                if (part > 0) {
-                    wait<1>(adding_dv);
-                    scoring = start_pairs(scores, key, k_held, slot<0>(query), part);
-                    wait<1>(adding_dk);
+            const steps walk = steps_of(task);
+            write_mode mode = write_mode::overwrite;
+            const auto key = keys.pop();
+            auto query = queries.pop();
+            auto k = my_rows(wg, slot(key));
+            auto s_product = start_pairs(wg, scores, k, slot(query), first_part);
+            const auto value = values.pop();
+            auto v = my_rows(wg, slot(value));
+            in_flight<decltype(dv), std::conditional_t<shares_keys, void, decltype(p)>> dv_product{};
+            in_flight<decltype(dk), std::conditional_t<shares_keys, void, decltype(ds)>> dk_product{};
+            const auto start_dq = [&] {
+                if constexpr (is_crowded) wait(dk_product);
+                if constexpr (!shares_keys) both.pop();
+                const auto product =
+                    mma(wg, dq, transposed(subtile<tile_k, 64>(all_ds, {0, tile_q == 128 ? me : 0})),
+                        subtile<tile_k, dq_cols>(slot(key), {0, tile_q == 128 ? 0 : me}), write_mode::overwrite);
+                if constexpr (!is_crowded) wait<1>(dk_product);
+                query.release_after_mma();
+                return product;
+            };
+            for (int step = task.first_step;;) {
+                const auto dout = douts.pop();
+                const bool is_edge = step < task.unmasked.begin || step >= task.unmasked.end;
+                KITTENS_UNROLL
+                for (int index = 0; index < (shares_keys ? 1 : tile_q / score_cols); ++index) {
+                    const int part = first_part + index, col = part * score_cols;
+                    if (index > 0)
+                        wait<1>(dv_product), s_product = start_pairs(wg, scores, k, slot(query), part),
+                                             wait<1>(dk_product);
+                    decltype(start_pairs(wg, dp, v, slot(dout), part)) dp_product{};
+                    if constexpr (!dp_waits) dp_product = start_pairs(wg, dp, v, slot(dout), part);
+                    wait<dp_waits ? 0 : 1>(s_product);
+                    p = walk.template probabilities<T>(wg, scores, step, is_edge, {64 * my_keys, col}, slot<1>(query));
+                    if constexpr (dp_waits) dp_product = start_pairs(wg, dp, v, slot(dout), part);
+                    if constexpr (shares_keys) {
+                        both.claim(), store(wg, subtile<64, score_cols>(all_p, {0, part}), p);
+                    } else {
+                        dv_product = mma(wg, dv, p, subtile<score_cols, dv_cols>(slot(dout), {part, 0}), mode);
+                    }
+                    wait<shares_keys ? 0 : 1>(dp_product);
+                    row_vector<score_cols> deltas;
+                    load(wg, deltas, slot<1>(query), steps::base_index(col) + steps::strip_rows);
+                    map(
+                        ds, [](float weight, float pair, float delta) { return weight * (pair - delta); }, scores, dp,
+                        deltas);
+                    if constexpr (!shares_keys) {
+                        dk_product = mma(wg, dk, ds, subtile<score_cols, dk_cols>(slot(query), {part, 0}), mode);
+                        mode = write_mode::accumulate;
+                        if (index == 0) both.claim();
+                    }
+                    store(wg, subtile<64, score_cols>(all_ds, {my_keys, part}), ds);
                 }
-                in_flight<decltype(dp), std::conditional_t<holds_keys, decltype(v_held), void>> pairing{};
-                if constexpr (!weighs_alone) pairing = start_pairs(dp, value, v_held, slot<1>(query), part);
-                wait<weighs_alone ? 0 : 1>(scoring);
-                weights = this->template weigh<T>(wg, scores, slot(work), step, is_masked,
-                                                  {64 * my_keys, part * part_q}, slot<2>(query));
-                if constexpr (weighs_alone) pairing = start_pairs(dp, value, v_held, slot<1>(query), part);
-                adding_dv = start_sums(dv_sums, weights, slot<1>(query), part);
-                wait<1>(pairing);
-                row_vector<part_q> dots;
-                load(wg, dots, slot<3>(query), part * part_q);
-                map(
-                    ds, [](float weight, float pair, float dot) { return weight * (pair - dot); }, scores, dp, dots);
-                adding_dk = start_sums(dk_sums, ds, slot<0>(query), part);
-                mode = write_mode::accumulate;
-                if (part == 0) memory.ds_read.wait(round);
-                if (splits_keys || wg.index() == 0) store(wg, subtile<64, part_q>(memory.ds, {my_keys, part}), ds);
+                both.commit();
+                if constexpr (shares_keys) {
+                    both.pop();
+                    dv_product = mma(wg, dv, all_p, subtile<64, dv_cols>(slot(dout), {0, me}), mode);
+                    dk_product = mma(wg, dk, all_ds, subtile<64, dk_cols>(slot(query), {0, me}), mode);
+                    mode = write_mode::accumulate;
+                }
+                step = walk.after(step);
+                wait<1>(dv_product), dout.release_after_mma();
+                if (step == task.end_step) break;  // before dQ starts, or ptxas serialises the products
+                const auto dq_product = start_dq();
+                query = queries.pop();
+                if constexpr (!is_crowded) s_product = start_pairs(wg, scores, k, slot(query), first_part);
+                wait<is_crowded ? 0 : 1>(dq_product), both.release();
+                memory.out.send(wg, dq, given.scale);
+                if constexpr (is_crowded) s_product = start_pairs(wg, scores, k, slot(query), first_part);
             }
-            publish(wg.my_warp());
-            arrive(memory.ds_stored);
-            wait<1>(adding_dv);
-            if (is_last) {
-                value.release_after_mma();
-                out.send(dv_sums);
-            }
-
-            if constexpr (is_crowded) wait(adding_dk);
-            memory.ds_stored.wait(round++);
-            const auto mixing = mma(wg, dq_sums, transposed(subtile<tile_k, 64>(memory.ds, {0, my_queries})),
-                                    subtile<tile_k, q_cols>(slot(key), {0, my_q_cols}), write_mode::overwrite);
-            if constexpr (!is_crowded) wait<1>(adding_dk);
-            query.release_after_mma();
-            step = next_step;
-            if (is_last) {
-                reg_tile<T, 64, kv_cols> scaled;
-                map(scaled, times{}, dk_sums, this->scale);
-                out.send(scaled);
-                work.release();
-                work = works.pop();
-            }
-            wait(mixing);
-            arrive(memory.ds_read);
-            if (is_last) {
-                key.release_after_mma();
-                if (slot(work).end_step == 0) break;
-                key = begin_work();
-            }
-            if constexpr (is_crowded) out.send_sums(dq_sums);
-            query = queries.pop();
-            scoring = start_pairs(scores, key, k_held, slot<0>(query), 0);
-            if constexpr (!is_crowded) out.send_sums(dq_sums);
-            if (is_last) value = take(values, v_held);
+            value.release_after_mma();
+            const auto dq_product = start_dq();
+            if constexpr (!is_crowded) memory.out.send(wg, dv);
+            wait(dq_product), both.release(), key.release_after_mma();
+            if constexpr (is_crowded) memory.out.send(wg, dq, given.scale), memory.out.send(wg, dv);
+            memory.out.send(wg, dk, given.scale);
+            if constexpr (!is_crowded) memory.out.send(wg, dq, given.scale);
         }
-        work.release();
-        out.send_sums(dq_sums);
+    }
+
+    /// Delivers what its consumer sends: each step's dQ, and dV and dK just before the last one or, if crowded, after
+    /// it.
+    KITTENS_DEVICE void store_results(courier store_warp, shared& memory) const {
+        auto out = memory.out.open(store_warp);
+        const int me = store_warp.consumer();
+        for (const backward_task& task : memory.tasks.open_reader(store_warp.my_warp())) {
+            const steps walk = steps_of(task);
+            int step = task.first_step, next = walk.after(step);
+            KITTENS_ROLLED
+            for (int left = 2; left > 0 || step < task.end_step;) {
+                gradient_delivery<out_tile> one;
+                if (left > 0 && (is_crowded ? step : next) >= task.end_step) {
+                    const int width = --left == 1 ? dv_cols : dk_cols;
+                    one = walk.template dv_or_dk<out_tile>(
+                        left == 1, me, shares_keys ? position{0, me * width} : position{64 * me, 0}, width);
+                } else {
+                    one = walk.template dq_of<out_tile>(
+                        step, me, tile_q == 128 ? position{64 * me, 0} : position{0, me * dq_cols}, dq_cols);
+                    step = next, next = walk.after(next);
+                }
+                out.deliver(one.width, one.turn, one.to);
+            }
+            out.flush();
+        }
     }
 };
 

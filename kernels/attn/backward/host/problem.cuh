@@ -12,6 +12,8 @@ struct backward_problem : attention_problem {
     global_view<const float, 3> dlse;
     global_view<float, 1> dsinks;
     bool deterministic = false;
+
+    bool has_queries() const { return batch.size > 0 && heads > 0 && batch.queries.extent > 0; }
 };
 
 /// A workspace query passes false for `with_data`.
