@@ -19,11 +19,12 @@ kernels::backward_problem problem_of(const backward_call& call) {
     return problem;
 }
 
+// The last tile has two steps, so its last split has none.
 TEST_F(BackwardTasks, ATuningFileChoosesTheKernelAndTheSplitsUnlessTheCallIsDeterministic) {
-    backward_call call(normal_inputs({1, 130, 20, 6, 1, 8, true}));
+    backward_call call(normal_inputs({1, 390, 390, 2, 1, 8, true}));
     const std::string path = testing::TempDir() + "backward-tuning-" + std::to_string(getpid());
     std::ofstream(path) << "kittens-tuning 2\nattn_backward dtype=bf16 changes_scores=no mask=causal packed=no : "
-                           "batch=1 queries=130 keys=20 heads=6 kv_heads=1 dim=8 value_dim=8 : tile_dim=128 "
+                           "batch=1 queries=390 keys=390 heads=2 kv_heads=1 dim=8 value_dim=8 : tile_dim=128 "
                            "tile_value_dim=0 tile_q=0 q_stages=0 dout_stages=0 k_stages=0 splits=3\n";
     ASSERT_TRUE(succeeded(load_tuning(path.c_str())));
     std::remove(path.c_str());
@@ -41,8 +42,7 @@ TEST_F(LargeBackwardTasks, PrepareCompilesACloserKernel) {
     EXPECT_TRUE(call.runs_right());
 }
 
-// Few tiles of keys and many steps, so that the cost model splits them: by heads, by queries, and beyond the steps of
-// the shortest tile.
+// Few tiles of keys and many steps, so that the cost model splits them, by heads or by queries.
 TEST_F(BackwardTasks, SplitTilesAddUpTheirDkAndDv) {
     for (const auto [dim, value_dim] : {position{64, 64}, {128, 72}, {192, 128}, {256, 256}}) {
         EXPECT_TRUE(has_right_gradients({1, 70, 20, dim == 64 ? 14 : 7, 1, dim, false, dtype::bf16, value_dim}));

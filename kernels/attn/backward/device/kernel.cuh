@@ -143,8 +143,8 @@ private:
         reg_tile<float, 64, score_cols> scores, dp;
         reg_tile<T, 64, score_cols> p, ds;
         for (const backward_task& task : memory.tasks.open_reader(wg)) {
-            if (task.first_step == task.end_step) {  // no query sees these keys
-                memory.out.send(wg, decltype(dv){}), memory.out.send(wg, decltype(dk){});
+            if (task.first_step == task.end_step) {  // with no step, it still takes its turn
+                memory.out.send(wg, decltype(dv){}), memory.out.send(wg, decltype(dk){}, given.scale);
                 continue;
             }
             const steps walk = steps_of(task);

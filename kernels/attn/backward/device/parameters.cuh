@@ -10,7 +10,7 @@ namespace kittens {
 struct attention_backward_config {
     /// For D and Dv: 64, 96, 128, 192 or 256. They also serve smaller head dimensions.
     int head_dim = 128, value_dim = 0;
-    /// The queries in a step: 64, or 128 if `head_dim` is at most 96.
+    /// The queries in a step: 64, or 128 if `head_dim` is at most 96 and the two add up to at most 192.
     int tile_q = 0;
     /// The depths of the rings of Q, dO and K.
     int q_stages = 0, dout_stages = 0, k_stages = 0;
@@ -42,7 +42,7 @@ struct backward_layout : attention_backward_config {
     KITTENS_HOST_DEVICE constexpr explicit backward_layout(attention_backward_config given)
         : attention_backward_config(given) {
         if (value_dim == 0) value_dim = head_dim;
-        if (tile_q == 0) tile_q = head_dim <= 96 && value_dim <= 128 ? 128 : 64;
+        if (tile_q == 0) tile_q = head_dim <= 96 && head_dim + value_dim <= 192 ? 128 : 64;
         dq_cols = tile_q == 128 ? head_dim : head_dim / 2;
         shares_keys = head_dim + value_dim + dq_cols > 416;
         tile_k = shares_keys ? 64 : 128;
@@ -98,8 +98,8 @@ constexpr const char* why_invalid_backward(dtype type, attention_backward_config
     if (config.splits < 0 || config.splits > backward_tiling::most_splits) return "splits must be at most 64";
     if (config.tile_q != 0 && config.tile_q != 64 && config.tile_q != 128) return "tile_q must be 64 or 128";
     const backward_layout layout(config);
-    if (layout.tile_q == 128 && (layout.head_dim > 96 || layout.value_dim > 128)) {
-        return "a tile_q of 128 needs a head_dim of at most 96 and a value_dim of at most 128";
+    if (layout.tile_q == 128 && (layout.head_dim > 96 || layout.head_dim + layout.value_dim > 192)) {
+        return "a tile_q of 128 needs a head_dim of at most 96 and of at most 192 with value_dim added";
     }
     if (layout.dq_cols % 32 != 0 || layout.dv_cols % 32 != 0)
         return "a dimension of 96 cannot be halved between the consumers";
