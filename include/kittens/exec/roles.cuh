@@ -105,9 +105,11 @@ struct roles {
             announce("producer", 0);
             run_producer(group, produce);
         } else if (group.index() == 1) {
-            run_consumer<Consumers::first_registers>(group, first);
+            // Asking again keeps the compiler from hoisting what both jobs derive from it into registers that then
+            // spill.
+            run_consumer<Consumers::first_registers>(this_warpgroup(), first);
         } else {
-            run_consumer<Consumers::registers>(group, others);
+            run_consumer<Consumers::registers>(this_warpgroup(), others);
         }
     }
 
