@@ -43,3 +43,8 @@ set_target_properties(kittens_sim PROPERTIES EXPORT_NAME kernels_sim)
 kittens_require_full_speed(kittens_gpu)
 add_library(kittens::kernels ALIAS kittens_gpu)
 add_library(kittens::kernels_sim ALIAS kittens_sim)
+
+# g++ 12 takes `"text" + std::string` for an overlapping copy when it optimises fully (its bug 105329).
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+    target_compile_options(kittens_gpu PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wno-restrict>)
+endif()
