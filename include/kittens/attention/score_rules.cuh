@@ -78,20 +78,16 @@ struct score_rules {
     KITTENS_DEVICE void mask(typename Tile::scope scope, Tile& scores, const query_tile& queries, int first_key,
                              column_range unmasked = {INT32_MAX, 0}) const {
         const int end_key = first_key + (Rows == score_rows::queries ? Tile::cols : Tile::rows);
-        if constexpr (Rows == score_rows::queries) {
-            // Each end has a pass of its own, as most edge blocks need only one.
-            const auto before_end = [&](int row) { return column_range{0, visible(queries[row]).end - first_key}; };
-            const auto from_begin = [&](int row) { return column_range{visible(queries[row]).begin - first_key}; };
-            if (end_key > unmasked.end) kittens::mask(scope, scores, before_end, -infinity);
-            if (first_key < unmasked.begin) kittens::mask(scope, scores, from_begin, -infinity);
-        } else if (end_key > unmasked.end || first_key < unmasked.begin) {
-            const attention_row& first = queries.first;
-            const auto seeing = [&](int row) {
-                const column_range all = seen_by(first_key + row, first.queries, first.keys);
-                return column_range{all.begin - first.query, first_key + row < first.keys ? all.end - first.query : 0};
-            };
-            kittens::mask(scope, scores, seeing, -infinity);
-        }
+        const attention_row& first = queries.first;
+        const auto kept = [&](int row) -> column_range {
+            if constexpr (Rows == score_rows::queries) {
+                const column_range keys = visible(queries[row]);
+                return {keys.begin - first_key, keys.end - first_key};
+            }
+            const column_range seeing = seen_by(first_key + row, first.queries, first.keys);
+            return {seeing.begin - first.query, first_key + row < first.keys ? seeing.end - first.query : 0};
+        };
+        if (end_key > unmasked.end || first_key < unmasked.begin) kittens::mask(scope, scores, kept, -infinity);
         if constexpr (has_sees || (has_visible && Rows == score_rows::keys)) {
             mask_pairs<Rows>(scope, scores, queries, {first_key, end_key});
         }

@@ -79,17 +79,22 @@ KITTENS_DEVICE void load_rows_async(Scope scope, shared_tile<T, Rows, Cols, Swiz
     const auto mine = detail::bit_cast<uint64_t>(static_cast<const T*>(source(first_row + lane % rows_per_warp)));
     // The swizzle repeats every 8 rows and in each panel, so only one or two addresses need it.
     const int my_row = lane / row_lanes, my_col = lane % row_lanes * length;
+    constexpr int together = rows_at_once > 8 ? rows_at_once : rows_per_warp % 8 == 0 ? 8 : rows_per_warp;
     const auto view = to.view();
-    KITTENS_UNROLL
-    for (int step = 0; step < rows_per_warp; step += rows_at_once) {
-        const uint64_t high = detail::ptx::shuffle(static_cast<uint32_t>(mine >> 32), step + my_row);
-        const auto* start = detail::bit_cast<const T*>(high << 32 | detail::ptx::shuffle(uint32_t(mine), step + my_row));
-        const uint32_t address = view.address(first_row + step % 8 + my_row, my_col);
+    KITTENS_ROLLED
+    for (int first = 0; first < rows_per_warp; first += together) {
         KITTENS_UNROLL
-        for (int panel = 0; panel < Cols; panel += row_lanes * length) {
-            const bool exists = start != nullptr && panel + my_col < cols;
-            detail::ptx::copy_async<16, false>(address + view.offset(step / 8 * 8, panel), start + panel + my_col,
-                                               exists ? 16 : 0);
+        for (int step = 0; step < together; step += rows_at_once) {
+            const int row = first + step + my_row;
+            const uint64_t high = detail::ptx::shuffle(static_cast<uint32_t>(mine >> 32), row);
+            const auto* start = detail::bit_cast<const T*>(high << 32 | detail::ptx::shuffle(uint32_t(mine), row));
+            const uint32_t address = view.address(first_row + step + my_row, my_col) + view.offset(first, 0);
+            KITTENS_UNROLL
+            for (int panel = 0; panel < Cols; panel += row_lanes * length) {
+                const bool exists = start != nullptr && panel + my_col < cols;
+                detail::ptx::copy_async<16, false>(address + view.offset(0, panel), start + panel + my_col,
+                                                   exists ? 16 : 0);
+            }
         }
     }
 }
@@ -104,30 +109,33 @@ KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KIT
                   "kittens: convert an FP8 shared tile to a 16-bit one of its shape, with 8 elements or more a thread");
     detail::check::at(where);
     // The swizzle repeats every 8 rows, so after `period` passes an address is an earlier one plus a constant.
-    constexpr int period = 8 * per_row % threads == 0 ? 8 * per_row / threads : threads % (8 * per_row) == 0 ? 1 : passes;
-    const auto address = [&](const auto& view, int pass) {
+    constexpr int period = 8 * per_row % threads == 0     ? 8 * per_row / threads
+                           : threads % (8 * per_row) == 0 ? 1
+                                                          : passes;
+    constexpr int batch = passes % 4 == 0 && 4 % period == 0 ? 4 : passes % period == 0 ? period : passes;
+    const auto address = [&](const auto& view, int first, int pass) {
         const auto chunk = static_cast<unsigned>(pass % period * threads + scope.thread());
-        const int rows_on = pass / period * period * threads / per_row;
+        const int rows_on =
+            first / period * (period * threads / per_row) + pass / period * (period * threads / per_row);
         return view.address(chunk / per_row, chunk % per_row * 8) + view.offset(rows_on, 0);
     };
-    // Reads go ahead of writes in batches, as the compiler cannot tell that the tiles lie apart.
-    constexpr int batch = 4;
-    KITTENS_UNROLL
+    // A batch's reads come first, as the compiler cannot tell that the tiles lie apart.
+    KITTENS_ROLLED
     for (int first = 0; first < passes; first += batch) {
         packet<uint16_t, 4> pairs[batch];
         KITTENS_UNROLL
-        for (int pass = first; pass < first + batch && pass < passes; ++pass) {
-            pairs[pass - first] = detail::ptx::load_shared<packet<uint16_t, 4>>(address(from.view(), pass));
+        for (int pass = 0; pass < batch; ++pass) {
+            pairs[pass] = detail::ptx::load_shared<packet<uint16_t, 4>>(address(from.view(), first, pass));
         }
         KITTENS_UNROLL
-        for (int pass = first; pass < first + batch && pass < passes; ++pass) {
+        for (int pass = 0; pass < batch; ++pass) {
             packet<uint32_t, 4> words;
             KITTENS_UNROLL
             for (int index = 0; index < 4; ++index) {
                 words.values[index] =
-                    detail::ptx::widen_pair<wide, typename Narrow::value_type>(pairs[pass - first].values[index]);
+                    detail::ptx::widen_pair<wide, typename Narrow::value_type>(pairs[pass].values[index]);
             }
-            detail::ptx::store_shared(address(to.view(), pass), words);
+            detail::ptx::store_shared(address(to.view(), first, pass), words);
         }
     }
 }
@@ -145,11 +153,18 @@ KITTENS_DEVICE void transpose_interleaved(Scope scope, shared_tile<T, Cols, Rows
     const int lane = detail::lane(), line = lane & 7, matrix = lane >> 3;
     const uint32_t selector = lane < 16 ? 0x6420 : 0x7531;
     const int to_row = 2 * line + ((matrix ^ line >> 2) & 1);
-    KITTENS_UNROLL
-    for (int strip = 0; strip < Cols / 16; strip += Scope::warps) {
-        const int col = 16 * (strip + detail::warp_in(scope));
-        const uint32_t source = from.view().address(lane, col), target = to.view().address(col + to_row, matrix / 2 * 16);
-        constexpr int batch = Rows % 64 == 0 ? 2 : Rows == 96 ? 3 : 1;
+    const int my_col = 16 * detail::warp_in(scope);
+    const uint32_t my_source = from.view().address(lane, my_col),
+                   my_target = to.view().address(my_col + to_row, matrix / 2 * 16);
+    // A step along a row is an XOR within the swizzle's panel.
+    const auto along = [](const auto& view, uint32_t address, int cols) {
+        const uint32_t step = view.offset(0, cols), within = step % std::remove_cvref_t<decltype(view)>::layout::width;
+        return (address ^ within) + (step - within);
+    };
+    KITTENS_ROLLED
+    for (int col = 0; col < Cols; col += 16 * Scope::warps) {
+        const uint32_t source = along(from.view(), my_source, col), target = my_target + to.view().offset(col, 0);
+        constexpr int batch = Cols > 192 ? 1 : Rows % 64 == 0 ? 2 : Rows == 96 ? 3 : 1;
         KITTENS_UNROLL
         for (int first = 0; first < Rows; first += 32 * batch) {
             uint32_t pairs[batch][4];
@@ -165,8 +180,7 @@ KITTENS_DEVICE void transpose_interleaved(Scope scope, shared_tile<T, Cols, Rows
                     words[word] = detail::ptx::permute_bytes(pairs[i][word & 2], pairs[i][word | 1],
                                                              selector ^ word % 2 * 0x1111);
                 }
-                const uint32_t step = to.view().offset(0, first + 32 * i), within = step % static_cast<int>(ToSwizzle);
-                detail::ptx::store_matrices<4, false>((target ^ within) + (step - within), words);
+                detail::ptx::store_matrices<4, false>(along(to.view(), target, first + 32 * i), words);
             }
         }
     }

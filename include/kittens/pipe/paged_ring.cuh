@@ -22,9 +22,11 @@ public:
 
     class reader {
     public:
-        KITTENS_DEVICE stage pop(KITTENS_CALLER) {
+        /// A stage that is known to have come by TMA saves a fence.
+        KITTENS_DEVICE stage pop(bool may_be_gathered = true, KITTENS_CALLER) {
             stage next = end_.pop(where);
-            if (has_pages_) detail::ptx::fence_async_proxy();  // the loader did not wait for its cp.async copies
+            // The loader did not wait for its cp.async copies.
+            if (has_pages_ && may_be_gathered) detail::ptx::fence_async_proxy();
             return next;
         }
 
@@ -180,7 +182,7 @@ public:
               converted_(both.results_.open_loader(scope, where)) {}
 
         KITTENS_DEVICE void convert_oldest(detail::site where) {
-            const auto stage = arrived_.pop(where);
+            const auto stage = arrived_.pop(false, where);
             const auto fill = [&](Tile& to) {
                 if constexpr (sizeof(typename Tile::value_type) == 1) {
                     transpose_interleaved(scope_, to, slot(stage), where);

@@ -99,22 +99,20 @@ private:
 
     struct cursor {
         int item;
-        int step;  // to the worker's next item; this step and the next add up to two waves
-        bool second_of_pair;
+        int step;            // to the worker's next item; this step and the next add up to two waves
+        int second_of_pair;  // a bool would not go in a uniform register
     };
 
-    KITTENS_HOST_DEVICE constexpr cursor first(int worker) const {
-        return {worker, 2 * (workers_ - worker) - 1, false};
-    }
+    KITTENS_HOST_DEVICE constexpr cursor first(int worker) const { return {worker, 2 * (workers_ - worker) - 1, 0}; }
     KITTENS_HOST_DEVICE constexpr cursor after(cursor at) const {
-        if (at.item < pairs_ && !at.second_of_pair) return {at.item, at.step, true};
-        return {at.item + at.step, 2 * workers_ - at.step, false};
+        if (at.item < pairs_ && at.second_of_pair == 0) return {at.item, at.step, 1};
+        return {at.item + at.step, 2 * workers_ - at.step, 0};
     }
     KITTENS_HOST_DEVICE constexpr bool is_past_end(cursor at) const { return at.item >= items_; }
     KITTENS_HOST_DEVICE constexpr position tile_at(cursor at) const {
         if (at.item < pairs_) {
             const int pair = at.item % row_pairs_;
-            return {at.item / row_pairs_, at.second_of_pair ? pair : cols_ - 1 - pair};
+            return {at.item / row_pairs_, at.second_of_pair != 0 ? pair : cols_ - 1 - pair};
         }
         // With an odd number of columns, the paired rows' middle tiles join the single ones where their cost fits.
         int single = at.item - pairs_;

@@ -44,7 +44,7 @@ public:
     /// A worker's place. It belongs in shared memory, as a producer has few registers.
     struct progress {
         task current;
-        int share, left, segment, step;
+        int worker, share, left, segment, step;
     };
 
     /// Has no workers.
@@ -79,28 +79,29 @@ public:
 
     private:
         friend share_schedule;
-        KITTENS_DEVICE range(const share_schedule& of, int worker, Segments segments, progress& at)
-            : of_(of), worker_(worker), segments_(segments), at_(at) {}
+        KITTENS_DEVICE range(const share_schedule& of, Segments segments, progress& at)
+            : of_(of), segments_(segments), at_(at) {}
 
         KITTENS_DEVICE void take_from(segment next) const {
             if (at_.step >= of_.steps_of(next)) {
                 at_.step -= of_.steps_of(next), ++at_.segment;
                 return;
             }
-            const int group = worker_ / of_.group_size_, member = worker_ % of_.group_size_;
+            const int group = at_.worker / of_.group_size_, member = at_.worker % of_.group_size_;
             const auto steps = static_cast<unsigned>(next.steps), share = static_cast<unsigned>(at_.share);
             const int item = at_.step / steps * of_.group_size_.value() + member, from = at_.step % steps;
             const int to = clamp(from + at_.left, 0, next.steps);
             const int before = ceil_div<unsigned>(from, share), after = ceil_div<unsigned>(next.steps - to, share);
             const int first = member * of_.groups_.value() + group - before;
             if (item < next.items) {
-                at_.current = {at_.segment, item, {before, before + 1 + after, from, to, next.steps, of_.workers() + first, first}};
+                at_.current = {at_.segment,
+                               item,
+                               {before, before + 1 + after, from, to, next.steps, of_.workers() + first, first}};
             }
             at_.step += to - from, at_.left -= to - from;
         }
 
         const share_schedule& of_;
-        int worker_;
         Segments segments_;
         progress& at_;
     };
@@ -109,8 +110,14 @@ public:
     /// whose steps, with a group's items counted once, must add up to less than 2^30. Steps are at least 1.
     template <detail::tile_scope Scope, class Segments>
     KITTENS_DEVICE range<Segments> of(Scope scope, int worker, int count, Segments segments, progress& at) const {
-        range<Segments> tasks(*this, worker, segments, at);
-        if (least_steps_ == 0 || detail::warp_in(scope) != 0) return tasks;
+        // With two returns, the compiler forgets which memory the range's pointers are in.
+        if (least_steps_ != 0 && detail::warp_in(scope) == 0) find_start(worker, count, segments, at);
+        return {*this, segments, at};
+    }
+
+private:
+    template <class Segments>
+    KITTENS_DEVICE void find_start(int worker, int count, const Segments& segments, progress& at) const {
         // Each lane adds up a run of segments, and the one whose run holds the share's start says so.
         const int lane = detail::lane(), each = ceil_div(count, 32), first = lane * each;
         int own = 0;
@@ -126,12 +133,11 @@ public:
         const int share = clamp((total + groups_.value() - 1) / groups_, least_steps_, INT32_MAX);
         const int start = static_cast<int>(clamp(int64_t{worker / group_size_} * share, 0, total));
         if (start >= through - own && start < through) at.segment = first, at.step = start - (through - own);
-        if (lane == 0) at.current.item = -1, at.share = share, at.left = clamp(total - start, 0, share);
+        if (lane == 0)
+            at.current.item = -1, at.worker = worker, at.share = share, at.left = clamp(total - start, 0, share);
         sync(this_warp());
-        return tasks;
     }
 
-private:
     KITTENS_DEVICE int steps_of(segment one) const {
         return (one.items + group_size_.value() - 1) / group_size_ * one.steps;
     }

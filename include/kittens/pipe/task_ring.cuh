@@ -78,6 +78,8 @@ public:
                 }
                 pushed = &next;
             });
+            // A real test of a shared pointer for null would make the compiler take the caller's loop for divergent.
+            if (pushed == nullptr) __builtin_unreachable();
             return pushed->exists ? &pushed->task : nullptr;
         }
 
