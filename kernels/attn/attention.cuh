@@ -35,6 +35,11 @@ struct attention_arguments {
     tensor page_table = {}, seq_lens = {};
     /// Optional fp32 [B, Hk] multipliers for the inputs that are e4m3.
     tensor q_descale = {}, k_descale = {}, v_descale = {};
+    /// Gives a token the same bits alone and in any batch, decoded or prefilled, by never splitting its keys.
+    bool batch_invariant = false;
+    /// Says that the workspace was last used by a call with the same shapes, options and lengths, such as the layer
+    /// before, and saves planning the batch again.
+    bool reuse_plan = false;
 };
 
 /// The bytes of `options.workspace` that the call needs. Tensors' data is not looked at.
@@ -43,10 +48,14 @@ status attention_workspace(const attention_arguments& arguments, size_t& bytes, 
 /// Starts o = softmax(scale * q @ k^T) @ v, in the compiled configuration that suits the shape.
 status attention(const attention_arguments& arguments, const call_options& options = {});
 
+/// Compiles the configuration that suits the call best, unless it is compiled already, for later calls to use. Tensors'
+/// data is not looked at.
+status prepare(const attention_arguments& arguments, const call_options& options = {});
+
 /// Results for the same queries over different keys, with the parts along a further first axis.
 struct merge_attention_arguments {
     tensor o_parts;    ///< fp32, bf16 or fp16 [P, B, Sq, H, Dv] or [P, total, H, Dv]
-    tensor lse_parts;  ///< fp32 [P, B, H, Sq] or [P, H, total]; a part with -inf is left out
+    tensor lse_parts;  ///< fp32 [P, B, H, Sq] or [P, H, total]; a part with -inf or +inf is left out
     tensor o;          ///< fp32, bf16 or fp16: the result over all the keys
     tensor lse = {};   ///< optional
 };

@@ -34,12 +34,13 @@ struct attention_config {
 
 namespace kernels {
 
-/// FP8 tiles that wait in shared memory to be widened.
-inline constexpr int narrow_stages = 3;
+/// Whether K and V are FP8 under 16-bit queries.
+KITTENS_HOST_DEVICE constexpr bool widens(attention_kind kind) { return kind.kv != kind.q; }
 
 KITTENS_HOST_DEVICE constexpr int producer_registers(attention_config config, attention_kind kind) {
     const bool is_widest = size_of(kind.q) == 1 && config.value_dim == 256 && config.tile_k == 128;
-    return config.tile_q == 192 ? 32 : kind.paged ? 56 : is_widest && config.tile_q == 128 ? 24 : 40;
+    if (config.tile_q != 128) return config.tile_q == 192 ? 32 : 40;
+    return widens(kind) ? 56 : is_widest ? 24 : 40;
 }
 
 KITTENS_HOST_DEVICE constexpr int consumer_registers(attention_config config, attention_kind kind) {
@@ -53,23 +54,41 @@ KITTENS_HOST_DEVICE constexpr int spare_registers(attention_config config, atten
 
 /// Holding Q in registers saves reading it from shared memory in every step.
 KITTENS_HOST_DEVICE constexpr bool holds_queries(attention_config config, attention_kind kind) {
-    const int needed = kind.paged || size_of(kind.q) == 1 ? 40 : 32;
+    const int needed = kind.kv == dtype::e4m3 ? 40 : 32;
     return spare_registers(config, kind) - config.head_dim * size_of(kind.q) / 8 >= needed;
 }
 
+/// Whether a task's first product shares a turn with the last of the task before, so that the tensor cores never drain.
+/// FP8 at the widest has no registers for two tasks.
+KITTENS_HOST_DEVICE constexpr bool overlaps_tasks(attention_config config, attention_kind kind) {
+    return size_of(kind.q) == 2 || holds_queries(config, kind);
+}
+
+/// The columns of O that go through shared memory at a time.
 KITTENS_HOST_DEVICE constexpr int out_cols(attention_config config, attention_kind kind) {
-    const bool is_roomy = config.head_dim <= 128 && size_of(kind.q) == 2;
+    const bool is_roomy = config.head_dim <= 128 && size_of(kind.kv) == 2 && config.tile_q > 64;
     return config.value_dim == 96 ? 96 : config.value_dim % 128 == 0 && is_roomy ? 128 : 64;
 }
 
+/// Whether the kernel can take equal shares, and merge their parts in the same launch. Both are for decoding, and take
+/// more registers than a producer has beside several consumers.
+KITTENS_HOST_DEVICE constexpr bool takes_shares(attention_config config) {
+    return config.tile_q == 64 && config.cluster == 1;
+}
+
+/// The smallest `head_dim` or `value_dim` that serves.
+constexpr int tile_dim_for(int dim, attention_kind kind) {
+    return dim > 64 && dim <= 96 && kind.kv != dtype::e4m3 ? 96 : clamp(round_up(dim, 64), 64, 256);
+}
+
+/// What `stages` may ask for. If the kernel's other buffers leave less, it takes as many stages as fit.
 constexpr int64_t shared_bytes(attention_config config, attention_kind kind) {
     const int64_t k_stages = config.stages - config.stages / 2, v_stages = config.stages / 2;
     const int64_t inputs =
         config.tile_k * (k_stages * config.head_dim + v_stages * config.value_dim) + config.tile_q * config.head_dim;
-    const int64_t narrow = kind.kv != kind.q ? narrow_stages * config.tile_k * config.head_dim + 1024 : 0;
+    const int64_t narrow = widens(kind) ? 2 * config.tile_k * config.head_dim : 0;
     const int64_t out = kind.paged ? 0 : out_cols(config, kind);
-    const int64_t barriers = 1024 * (3 + config.tile_q / 64);
-    return size_of(kind.q) * inputs + narrow + 2 * config.tile_q * out + barriers;
+    return size_of(kind.q) * inputs + narrow + 2 * config.tile_q * out + 1024 * (3 + config.tile_q / 64);
 }
 
 }  // namespace kernels
@@ -79,7 +98,6 @@ constexpr const char* why_invalid(attention_config config, attention_kind kind =
     const bool fp8 = kind.q == dtype::e4m3;
     if (!fp8 && kernels::size_of(kind.q) != 2) return "q must be bf16, fp16 or e4m3";
     if (kind.kv != kind.q && !(kind.paged && kind.kv == dtype::e4m3)) return "kv must be q's type, or e4m3 in pages";
-    if (fp8 && kind.paged) return "q must be bf16 or fp16 over pages";
     for (const int dim : {config.head_dim, config.value_dim}) {
         if (dim != 96 && (dim < 64 || dim > 256 || dim % 64 != 0)) return "dims must be 64, 96, 128, 192 or 256";
         if (dim == 96 && kind.kv == dtype::e4m3) return "FP8 needs dims of 64, 128, 192 or 256";
@@ -89,14 +107,12 @@ constexpr const char* why_invalid(attention_config config, attention_kind kind =
     if (config.tile_k < 16 || config.tile_k > 256 || config.tile_k % 16 != 0) {
         return "tile_k must be a multiple of 16, up to 256";
     }
-    if ((fp8 || kind.paged) && config.tile_k != 64 && config.tile_k != 128) {
-        return "FP8 and pages need a tile_k of 64 or 128";
-    }
+    if (kind.kv == dtype::e4m3 && config.tile_k % 32 != 0) return "FP8 needs a tile_k that is a multiple of 32";
+    if (kind.paged && (config.tile_k % 32 != 0 || config.tile_k > 128))
+        return "pages need a tile_k of 32, 64, 96 or 128";
     if (config.stages < 2) return "stages must be at least 2, as a step reads K and V together";
     if (config.cluster != 1 && config.cluster != 2) return "cluster must be 1 or 2";
-    if (kind.paged && (config.tile_q > 128 || config.stages < 4 || config.cluster != 1)) {
-        return "pages need a tile_q of at most 128, at least 4 stages and no cluster";
-    }
+    if (kind.paged && config.cluster != 1) return "pages need a cluster of 1";
     if (kernels::spare_registers(config, kind) < 24) return "the tiles need too many registers";
     return kernels::shared_bytes(config, kind) > max_shared_bytes ? "the stages need too much shared memory" : nullptr;
 }

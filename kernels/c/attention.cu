@@ -26,3 +26,9 @@ int kittens_attention_workspace(const kittens_attention_arguments* arguments, si
         return kittens::attention_workspace(kittens::kernels::from_c(c), needed, options);
     });
 }
+
+int kittens_attention_prepare(const kittens_attention_arguments* arguments) {
+    return kittens::kernels::call_with(arguments, [](const auto& c, const auto& options) {
+        return kittens::prepare(kittens::kernels::from_c(c), options);
+    });
+}

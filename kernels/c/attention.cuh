@@ -30,7 +30,9 @@ inline attention_arguments from_c(const kittens_attention_arguments& c) {
         .seq_lens = from_c(c.seq_lens),
         .q_descale = from_c(c.q_descale),
         .k_descale = from_c(c.k_descale),
-        .v_descale = from_c(c.v_descale)};
+        .v_descale = from_c(c.v_descale),
+        .batch_invariant = c.batch_invariant != 0,
+        .reuse_plan = c.reuse_plan != 0};
 }
 
 }  // namespace kittens::kernels

@@ -26,6 +26,7 @@ typedef struct {
     float scale;      /* 0 means 1 / sqrt(D) */
     float softcap;    /* 0 means none */
     int32_t reserved; /* must be 0 */
+    int32_t batch_invariant, reuse_plan;
 } kittens_attention_arguments;
 
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
 } kittens_merge_attention_arguments;
 
 int kittens_attention_workspace(const kittens_attention_arguments* arguments, size_t* bytes);
+int kittens_attention_prepare(const kittens_attention_arguments* arguments);
 int kittens_attention(const kittens_attention_arguments* arguments);
 int kittens_merge_attention(const kittens_merge_attention_arguments* arguments);
 

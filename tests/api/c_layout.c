@@ -45,7 +45,8 @@ TENSOR(forward, v_descale, 40, 13);
 AT(forward, causal, 1384); AT(forward, has_window_left, 1388); AT(forward, window_left, 1392);
 AT(forward, has_window_right, 1396); AT(forward, window_right, 1400); AT(forward, scale, 1404);
 AT(forward, softcap, 1408); AT(forward, reserved, 1412);
-ENDS_WITH(forward, reserved);
+AT(forward, batch_invariant, 1416); AT(forward, reuse_plan, 1420);
+ENDS_WITH(forward, reuse_plan);
 
 typedef kittens_attention_backward_arguments backward;
 CALL(backward); AT(backward, workspace, 24); AT(backward, workspace_bytes, 32); AT(backward, forward, 40);
@@ -93,6 +94,7 @@ int kittens_pack_weights(const pack* arguments);
 int kittens_gemm(const gemm* arguments);
 int kittens_quantize(const quantize* arguments);
 int kittens_attention_workspace(const forward* arguments, size_t* bytes);
+int kittens_attention_prepare(const forward* arguments);
 int kittens_attention(const forward* arguments);
 int kittens_attention_backward_workspace(const backward* arguments, size_t* bytes);
 int kittens_attention_backward_prepare(const backward* arguments);

@@ -1,60 +1,28 @@
-// Softmax arithmetic overlaps a product from registers, at one instruction for each step of the formula.
+// The shipped attention's default kernel. Its products overlap the softmax, and take Q and the probabilities from
+// registers. It has six products of eight WGMMAs: one to start with, two in the main loop, two between tasks and one to
+// end with. Of those, each pair has one wait that leaves a product running. A block of 64 scores is exponentiated and
+// rounded in two places, at one instruction for each step of the formula.
 //
-// ptx: 4 wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16
-// ptx: 8 wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16
-// ptx: 1 wgmma.wait_group.sync.aligned 1
-// ptx: 1 wgmma.wait_group.sync.aligned 0
-// ptx: 64 ex2.approx.ftz
-// ptx: 32 cvt.rn.bf16x2.f32
-// ptx: 4 shfl.sync.bfly
-// ptx: 4 ldmatrix.sync.aligned.m8n8.x4
+// ptx: 48 wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16
+// ptx: 2 wgmma.wait_group.sync.aligned 1
+// ptx: 4 wgmma.wait_group.sync.aligned 0
+// ptx: 138 ex2.approx.ftz
+// ptx: 96 cvt.rn.bf16x2.f32
+// ptx: 8 stmatrix.sync.aligned.m8n8.x4
 // ptx: 1+ cp.async.cg.shared.global
-// ptx: 0 \.local|call|trap
-// sass: 12 HGMMA.64x
-// sass: 2 WARPGROUP.DEPBAR
-// sass: 64 MUFU.EX2
+// ptx: 1 setmaxnreg.dec.sync.aligned.u32 40
+// ptx: 1 setmaxnreg.inc.sync.aligned.u32 232
+// ptx: 0 \.local|call|trap|div\.[su]64|%clock|%globaltimer
+// sass: 48 HGMMA.64x128x16.F32.BF16 R[0-9]+, R[0-9]+, gdesc
+// sass: 6 WARPGROUP.DEPBAR
+// sass: 138 MUFU.EX2
+// sass: 2 USETMAXREG
 // sass: 0 STL|LDL|CALL
-#include <kittens/kittens.cuh>
+#include <kittens/kernels/attn/device/forward.cuh>
 
 namespace kittens::test::attention_loop {
 
-struct kernel {
-    using team = warps<4>;
-    struct shared {
-        shared_tile<bf16, 64, 64> q;
-        shared_tile<bf16, 128, 64> k, v;
-        shared_tile<float, 64, 64> out;
-    };
-    global_view<const bf16, 2> q, k, v;
-    global_view<float, 2> out;
-    int steps;
-
-    KITTENS_DEVICE void operator()(shared& s) const {
-        const warpgroup group = this_warpgroup();
-        load_async(group, s.q, q);
-        load_async(group, s.k, k);
-        load_async(group, s.v, v);
-        wait_for_loads(group);
-
-        reg_tile<bf16, 64, 64> queries;
-        reg_tile<bf16, 64, 128> weights{};
-        reg_tile<float, 64, 64> sum{};
-        const auto exponential = [](float score, float largest) { return fast::exp2(score - largest); };
-        load(group, queries, s.q);
-        for (int step = 0; step < steps; ++step) {
-            reg_tile<float, 64, 128> scores;
-            const auto scoring = mma(group, scores, queries, transposed(s.k), write_mode::overwrite);
-            const auto summing = mma(group, sum, weights, s.v, write_mode::accumulate);
-            wait<1>(scoring);
-            map(scores, exponential, scores, reduce_rows(group, scores, maximum{}));
-            wait(summing);
-            weights = convert<bf16>(group, scores);
-        }
-        store(group, s.out, sum);
-        sync(group);
-        store(group, out, s.out);
-    }
-};
+using kernel = kernels::attention_forward<attention_config{}, attention_kind{.paged = true}>;
 
 status instantiate(const kernel& arguments) { return launch(arguments); }
 

@@ -26,6 +26,36 @@ inline std::ostream& operator<<(std::ostream& stream, const attention_case& size
     return stream << (size.alibi != slopes_for::nobody ? ", ALiBi" : "") << (size.sinks ? ", sinks" : "");
 }
 
+/// The simulator pretends to have `count` SMs meanwhile. A GPU has enough.
+struct many_sms {
+#ifdef KITTENS_SIMULATED
+    explicit many_sms(int count) { sim::set_sm_count(count); }
+    ~many_sms() { sim::set_sm_count(before); }
+    int before = sim::sm_count();
+#else
+    explicit many_sms(int /*count*/) {}
+#endif
+};
+
+/// Meanwhile the simulator, like a release build, does not check what the tables hold.
+struct as_in_release {
+#ifdef KITTENS_SIMULATED
+    as_in_release() { sim::set_requirements(false); }
+    ~as_in_release() { sim::set_requirements(true); }
+#else
+    as_in_release() {}  // NOLINT(modernize-use-equals-default): or it counts as unused
+#endif
+};
+
+/// Replaces about a third of a table's entries with values at and far beyond its limits.
+inline void spoil(const tensor& table, int limit, random_stream& random) {
+    for (int64_t at = 0; table.given() && at < count_of(extents_of(table)); ++at) {
+        const int choices[] = {-1, 0, limit, limit + 1, INT32_MAX, INT32_MIN, random.integer(-limit, 2 * limit)};
+        if (random.integer(0, 2) == 0)
+            memory::copy(static_cast<int*>(table.data) + at, &choices[random.integer(0, 6)], 4);
+    }
+}
+
 struct attention_layouts {
     layout q = {}, k = {}, v = {}, o = {}, lse = {};
     /// Of the slopes, sinks and descales; and, as `padding` entries after each, of the int32 tables.
@@ -104,6 +134,8 @@ public:
         return options;
     }
 
+    bool used_workspace() const { return !all_nan_bytes(workspace_.download()); }
+
     status start(const call_options& options) const override { return starter(arguments_, with_workspace(options)); }
     std::vector<device_tensor*> outputs() override { return {&o, &lse}; }
     std::vector<device_tensor*> inputs() override {
@@ -141,7 +173,8 @@ private:
                                 .sinks = add(host.sinks),
                                 .q_descale = add(host.q_descale),
                                 .k_descale = add(host.k_descale),
-                                .v_descale = add(host.v_descale)};
+                                .v_descale = add(host.v_descale),
+                                .batch_invariant = size.batch_invariant};
         std::vector<int> query_starts{0}, key_starts{0}, keys;
         for (int64_t batch = 0; batch < size.sequences(); ++batch) {
             keys.push_back(size.lengths_of(batch).keys);

@@ -27,7 +27,7 @@ TEST_F(MergeAttention, LeavesOutPartsThatSawNoKey) {
     // Token t lacks its first t parts, so the last two lack all.
     for (int token = 0; token < tokens; ++token) {
         for (int part = 0; part < std::min(token, parts); ++part) {
-            *inputs.lse_parts.at({part, 0, token}) = -INFINITY;
+            *inputs.lse_parts.at({part, 0, token}) = part % 2 == 0 ? -INFINITY : INFINITY;
             std::fill_n(inputs.o_parts.at({part, token}), dim, NAN);
         }
     }

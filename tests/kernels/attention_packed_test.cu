@@ -42,19 +42,24 @@ TEST_F(PackedAttention, NanInOneSequenceStaysThere) {
 }
 
 // A graph's tensors are as long as its largest batch.
-TEST_F(PackedAttention, TokensAfterTheLastSequenceAreNeitherReadNorWritten) {
-    constexpr int spare = 150;
-    const layout longer{.spare = spare};
-    for (const dtype type : {dtype::bf16, dtype::e4m3}) {
-        const attention_call call(normal_inputs({.heads = 2, .dim = 64, .type = type, .lengths = {{5, 9}, {70, 75}}}),
-                                  {longer, longer, longer, longer, {.padding = spare}});
+TEST_F(PackedAttention, TokensOutsideTheSequencesAreNotReadAndGetZeros) {
+    for (const int page_size : {0, 8}) {
+        attention_inputs inputs = normal_inputs({.heads = 2,
+                                                 .dim = 72,
+                                                 .type = page_size == 0 ? dtype::bf16 : dtype::fp16,
+                                                 .lengths = {{3, 0}, {5, 9}, {70, 75}, {150, 0}},
+                                                 .page_size = page_size});
+        std::fill(inputs.q.at({0}), inputs.q.at({3}), NAN);
+        std::fill(inputs.q.at({78}), inputs.q.at({228}), NAN);
+        // Without the first and the last sequence, which have no keys, the results are the same.
+        const attention_call call(inputs);
         attention_arguments arguments = call.arguments();
-        for (tensor* each : {&arguments.q, &arguments.k, &arguments.v, &arguments.o}) each->extents[0] += spare;
-        arguments.lse.extents[1] += spare;
-        size_t bytes = 0;
-        ASSERT_TRUE(succeeded(attention_workspace(arguments, bytes)));
-        const device_buffer<unsigned char> workspace(bytes);
-        EXPECT_TRUE(call.ends_right(attention(arguments, {.workspace = workspace.data(), .workspace_bytes = bytes})));
+        for (tensor* table :
+             {&arguments.cu_seqlens_q, &arguments.cu_seqlens_k, &arguments.seq_lens, &arguments.page_table}) {
+            if (table->given())
+                table->data = static_cast<int*>(table->data) + table->strides[0], table->extents[0] -= 2;
+        }
+        EXPECT_TRUE(call.ends_right(attention(arguments, call.with_workspace())));
     }
 }
 

@@ -7,22 +7,11 @@ namespace {
 using PagedAttention = device_test;
 using LargePagedAttention = device_test;
 
-/// The simulator pretends to have `count` SMs meanwhile. A GPU has enough.
-struct many_sms {
-#ifdef KITTENS_SIMULATED
-    explicit many_sms(int count) { sim::set_sm_count(count); }
-    ~many_sms() { sim::set_sm_count(before); }
-    int before = sim::sm_count();
-#else
-    explicit many_sms(int /*count*/) {}
-#endif
-};
-
 TEST_F(PagedAttention, DecodesFromPagesOfEverySize) {
-    for (int page_size = 1; page_size <= 256; page_size *= 2) {
+    for (const int page_size : {1, 2, 7, 8, 16, 24, 48, 64, 100, 256, 528}) {
         EXPECT_TRUE(is_right({.heads = 4,
                               .dim = 64,
-                              .lengths = {{1, page_size + 1}, {1, 0}, {1, 128}, {1, 1}},
+                              .lengths = {{1, page_size + 1}, {1, 0}, {1, 256}, {1, 1}},
                               .page_size = page_size,
                               .fp8_cache = page_size % 3 == 2}));
     }
@@ -44,6 +33,18 @@ TEST_F(PagedAttention, ChunksOfPrefillBesideDecoding) {
                               .page_size = 8,
                               .fp8_cache = fp8_cache},
                              2));
+    }
+}
+
+TEST_F(PagedAttention, Fp8QueriesOverAnFp8Cache) {
+    for (const auto [dim, page_size] : {position{64, 16}, {128, 3}, {256, 32}}) {
+        EXPECT_TRUE(is_right({.heads = 4,
+                              .kv_heads = 2,
+                              .dim = dim,
+                              .causal = true,
+                              .type = dtype::e4m3,
+                              .lengths = {{70, 200}, {1, 300}, {3, 0}},
+                              .page_size = page_size}));
     }
 }
 
@@ -104,7 +105,7 @@ TEST_F(PagedAttention, ALongContextIsSplitOverTheSms) {
 }
 
 // Shares start and end inside tiles, span whole ones, and pass over a sequence with no query.
-TEST_F(PagedAttention, EvenSharesForCrewsOfEverySize) {
+TEST_F(PagedAttention, EqualSharesForGroupsOfEverySize) {
     const many_sms room(16);
     for (const int kv_heads : {3, 2, 4, 8}) {
         EXPECT_TRUE(is_right({.heads = kv_heads,
@@ -117,9 +118,9 @@ TEST_F(PagedAttention, EvenSharesForCrewsOfEverySize) {
     }
 }
 
-// One more sequence than even shares take goes to the planner.
+// One more sequence than equal shares take goes to the planner.
 TEST_F(PagedAttention, ALongContextAtTheEndOfAFullBatch) {
-    for (const size_t batch : {128, 129}) {
+    for (const size_t batch : {1024, 1025}) {
         attention_case size{.heads = 2, .dim = 16, .sinks = true, .page_size = 8};
         size.lengths.assign(batch, {0, 3});
         size.lengths[17] = {1, 5}, size.lengths.back() = {1, 1100};

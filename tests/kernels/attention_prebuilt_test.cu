@@ -1,6 +1,6 @@
 // Each compiled attention kernel, whether or not the cost model would pick it, on fixed and on random problems.
 #include <kittens/kernels/attn/host/check.cuh>
-#include <kittens/kernels/attn/host/prebuilt/candidate.cuh>
+#include <kittens/kernels/attn/host/kernels.cuh>
 #include <tests/kernels/attention_call.cuh>
 
 namespace kittens::test {
@@ -8,38 +8,46 @@ namespace {
 
 using PrebuiltAttention = device_test;
 using LargePrebuiltAttention = device_test;
-using kernels::attention_candidate;
+using kernels::attention_key;
 
-attention_starter starter_of(const attention_candidate& kernel) {
-    return [&kernel](const attention_arguments& arguments, const call_options& options) -> status {
+std::vector<attention_key> prebuilt_keys() {
+    std::vector<attention_key> all;
+    for (const auto& one : kernels::attention_kernels()) {
+        if (one.is_prebuilt) all.push_back(one.key);
+    }
+    return all;
+}
+
+attention_starter starter_of(const attention_key& key) {
+    return [key](const attention_arguments& arguments, const call_options& options) -> status {
         kernels::attention_problem problem;
         KITTENS_TRY(kernels::check_attention(arguments, options, true, problem));
-        if (problem.kind != kernel.kind) return {status_code::invalid_argument, "the call is of another kind"};
-        return kernel.start(problem, options);
+        if (!key.serves(problem.kind)) return {status_code::invalid_argument, "the call is of another kind"};
+        return kernels::start_attention(problem, options, key.config, kernels::attention_kernels().find(key)->kernel);
     };
 }
 
-testing::Message describe(const attention_candidate& kernel) {
-    const attention_config config = kernel.config;
-    return testing::Message() << "dims " << config.head_dim << " and " << config.value_dim << ", tile " << config.tile_q
-                              << " x " << config.tile_k << ", " << config.stages << " stages, cluster "
-                              << config.cluster << (kernel.changes_scores ? ", changes scores" : "");
+testing::Message describe(const attention_key& kernel) {
+    return testing::Message() << kernels::source_of(kernel).substr(kernels::source_of(kernel).find("attention_config"),
+                                                                   110);
 }
 
-attention_case case_for(const attention_candidate& kernel) {
+/// A kernel that takes both types of query, or both paged and unpaged keys, gets each by turns.
+attention_case case_for(const attention_key& kernel, uint64_t turn) {
+    const bool widens = kernels::widens(kernel.kind);
     return {.dim = kernel.config.head_dim,
-            .type = kernel.kind.q,
+            .type = widens && turn % 2 == 0 ? dtype::fp16 : kernel.kind.q,
             .value_dim = kernel.config.value_dim,
-            .page_size = kernel.kind.paged ? 16 : 0,
-            .fp8_cache = kernel.kind.kv != kernel.kind.q};
+            .page_size = widens || (kernel.kind.paged && turn % 2 == 1) ? 32 : 0,
+            .fp8_cache = widens};
 }
 
 // One worker takes two tiles, so that its rings wrap and one tile leaves during the next.
 TEST_F(PrebuiltAttention, EachIsRightOnRaggedTiles) {
-    ASSERT_FALSE(kernels::prebuilt_attention().empty());
-    for (const attention_candidate& kernel : kernels::prebuilt_attention()) {
+    ASSERT_FALSE(prebuilt_keys().empty());
+    for (const attention_key& kernel : prebuilt_keys()) {
         const attention_config config = kernel.config;
-        attention_case size = case_for(kernel);
+        attention_case size = case_for(kernel, 1);
         size.queries = config.tile_q * config.cluster + 5;
         size.keys = (config.stages / 4 + 1) * config.tile_k + 9;
         size.causal = true;
@@ -51,8 +59,8 @@ TEST_F(PrebuiltAttention, EachIsRightOnRaggedTiles) {
 }
 
 TEST_F(LargePrebuiltAttention, EachLooksUpExactly) {
-    for (const attention_candidate& kernel : kernels::prebuilt_attention()) {
-        attention_case size = case_for(kernel);
+    for (const attention_key& kernel : prebuilt_keys()) {
+        attention_case size = case_for(kernel, 0);
         size.queries = simulated ? 70 : 700;
         size.keys = simulated ? 300 : 1500;
         size.heads = simulated ? 2 : 4;
@@ -64,27 +72,25 @@ class random_attention {
 public:
     explicit random_attention(uint64_t seed) : random_(seed) {}
 
-    attention_case draw_case(const attention_candidate& kernel) {
-        attention_case size = case_for(kernel);
+    attention_case draw_case(const attention_key& kernel) {
+        attention_case size = case_for(kernel, random_.bits());
+        const bool paged = size.page_size > 0;
         const int step = kernel.kind.kv == dtype::e4m3 ? 16 : 8;
         if (one_in(3)) size.dim = step * random_.integer(1, kernel.config.head_dim / step);
         if (one_in(3)) size.value_dim = step * random_.integer(1, kernel.config.value_dim / step);
         size.kv_heads = random_.integer(1, 2);
-        size.heads = size.kv_heads * random_.integer(1, kernel.kind.paged ? 5 : 2);
+        size.heads = size.kv_heads * random_.integer(1, paged ? 5 : 3);
         size.causal = one_in(2);
         if (one_in(3)) size.window.left = draw_length(300);
         if (one_in(3)) size.window.right = draw_length(150);
         size.sinks = one_in(4);
         if (kernel.changes_scores && one_in(2)) size.softcap = random_.integer(1, 8);
         if (kernel.changes_scores) size.alibi = static_cast<slopes_for>(random_.integer(0, 2));
-        if (kernel.kind.paged) size.page_size = 1 << random_.integer(0, 8);
+        if (paged) size.page_size = random_.integer(1, 3) << random_.integer(0, 7);
 
-        const bool decodes = kernel.kind.paged && !one_in(3);
+        const bool decodes = one_in(2);
         const auto draw_lengths = [&] {
-            return sequence_lengths{draw_length(decodes             ? 4
-                                                : kernel.kind.paged ? 70
-                                                                    : 260),
-                                    draw_length(decodes ? 1200 : 400)};
+            return sequence_lengths{draw_length(decodes ? 4 : paged ? 70 : 260), draw_length(decodes ? 1200 : 400)};
         };
         const sequence_lengths same = draw_lengths();
         size.batch = random_.integer(1, 2), size.queries = std::max(same.queries, 1), size.keys = same.keys;
@@ -129,10 +135,10 @@ private:
 
 // Each kernel in turn takes a problem that was drawn for it, and in every other round the cost model chooses instead.
 TEST_F(LargePrebuiltAttention, RandomLengthsStridesMasksAndPageTables) {
-    const kernels::attention_candidates& kernels = kernels::prebuilt_attention();
+    const std::vector<attention_key> kernels = prebuilt_keys();
     const size_t rounds = simulated ? 3 : 5;
     for (size_t seed = 0; seed < rounds * kernels.size() && !HasFailure(); ++seed) {
-        const attention_candidate& kernel = kernels[seed % kernels.size()];
+        const attention_key& kernel = kernels[seed % kernels.size()];
         const bool chosen_by_cost = seed / kernels.size() % 2 == 1;
         random_attention random(seed);
         const attention_case size = random.draw_case(kernel);
@@ -141,6 +147,22 @@ TEST_F(LargePrebuiltAttention, RandomLengthsStridesMasksAndPageTables) {
         EXPECT_TRUE(call.runs_right({.max_sms = random.draw_workers() * kernel.config.cluster}))
             << ", seed " << seed << (chosen_by_cost ? ", drawn for " : ", on ") << describe(kernel);
     }
+}
+
+// No prebuilt kernel has these dimensions.
+TEST_F(LargePrebuiltAttention, PrepareCompilesABetterKernelThatTheCallThenTakes) {
+    const int length = simulated ? 70 : 2048;
+    attention_call call(
+        normal_inputs({.queries = length, .keys = length, .heads = simulated ? 1 : 32, .dim = 64, .value_dim = 256}));
+    attention_arguments without_data = call.arguments();
+    without_data.q.data = nullptr;
+    ASSERT_TRUE(succeeded(prepare(without_data)));
+    kernels::attention_problem problem;
+    ASSERT_TRUE(succeeded(kernels::check_attention(call.arguments(), {}, true, problem)));
+    EXPECT_EQ(kernels::choose_kernel(problem, false).key.config.head_dim, simulated ? 256 : 64);
+    EXPECT_TRUE(call.runs_right());
+    without_data.q.extents[3] = 60;
+    EXPECT_TRUE(refused(prepare(without_data), "q: the head dimension is 60"));
 }
 
 }  // namespace

@@ -48,7 +48,6 @@ struct every_member {
 };
 
 /// With `spoil`, the empty blocks hold NaN, which a weight of 0 would not hide.
-template <attention_kind Kind>
 testing::AssertionResult variant_is_right(const attention_case& size, bool spoil, int max_sms = 0) {
     const host_tensor bias = normal_tensor(dtype::fp32, {size.sequences(), size.heads, size.total().keys}, 7);
     attention_inputs inputs = normal_inputs(size);
@@ -71,55 +70,54 @@ testing::AssertionResult variant_is_right(const attention_case& size, bool spoil
     const attention_call call(inputs);
     const device_tensor on_device(bias);
     const every_member variant{kernels::as_view<const float, 3>(on_device.view())};
-    return call.ends_right(
-        attention<variant_config, Kind>(call.arguments(), call.with_workspace({.max_sms = max_sms}), variant));
+    return call.ends_right(attention<variant_config, attention_kind{.paged = true}>(
+        call.arguments(), call.with_workspace({.max_sms = max_sms}), variant));
 }
-
-constexpr attention_kind tiled_kind{}, paged_kind{.paged = true};
 
 TEST_F(AttentionVariant, EmptyBlocksAreNeverLoaded) {
     for (const bool causal : {false, true}) {
-        EXPECT_TRUE(variant_is_right<tiled_kind>(
-            {.batch = 2, .queries = 140, .keys = 290, .heads = 2, .dim = 64, .causal = causal}, true, 1));
+        EXPECT_TRUE(variant_is_right({.batch = 2, .queries = 140, .keys = 290, .heads = 2, .dim = 64, .causal = causal},
+                                     true, 1));
     }
 }
 
 TEST_F(AttentionVariant, ActsOnTopOfAWindowAndSinks) {
-    EXPECT_TRUE(variant_is_right<tiled_kind>(
+    EXPECT_TRUE(variant_is_right(
         {.queries = 200, .keys = 200, .heads = 2, .dim = 40, .window = {170, 3}, .sinks = true}, false));
 }
 
 TEST_F(AttentionVariant, ATileWhoseBlocksAreAllEmptyGivesZero) {
-    EXPECT_TRUE(variant_is_right<tiled_kind>({.queries = 192, .keys = 192, .dim = 64, .window = {0, 0}}, false));
+    EXPECT_TRUE(variant_is_right({.queries = 192, .keys = 192, .dim = 64, .window = {0, 0}}, false));
 }
 
 TEST_F(AttentionVariant, CountsPositionsFromEachPackedSequencesStart) {
-    EXPECT_TRUE(variant_is_right<tiled_kind>(
+    EXPECT_TRUE(variant_is_right(
         {.heads = 2, .dim = 64, .causal = true, .lengths = {{9, 2}, {70, 210}, {0, 5}, {4, 0}, {1, 100}}}, true));
 }
 
 TEST_F(AttentionVariant, OverPages) {
-    EXPECT_TRUE(variant_is_right<paged_kind>({.heads = 4,
-                                              .kv_heads = 2,
-                                              .dim = 64,
-                                              .causal = true,
-                                              .lengths = {{70, 210}, {4, 0}, {1, 100}},
-                                              .page_size = 8},
-                                             true));
+    EXPECT_TRUE(variant_is_right({.heads = 4,
+                                  .kv_heads = 2,
+                                  .dim = 64,
+                                  .causal = true,
+                                  .lengths = {{70, 210}, {4, 0}, {1, 100}},
+                                  .page_size = 8},
+                                 true));
 }
 
 TEST_F(AttentionVariant, OverPagesThatAreSplit) {
-    EXPECT_TRUE(variant_is_right<paged_kind>({.queries = 2, .keys = 1100, .dim = 64, .page_size = 32}, false));
+    EXPECT_TRUE(variant_is_right({.queries = 2, .keys = 1100, .dim = 64, .page_size = 32}, false));
 }
 
 struct only_sees {
+    static constexpr bool same_mask_for_all_heads = true;
     int period;
 
     KITTENS_DEVICE bool sees(const attention_row& row, int key) const { return (row.own_key() - key) % period == 0; }
 };
 
-TEST_F(AttentionVariant, AMaskAloneInFp8) {
-    attention_inputs inputs = normal_inputs({.queries = 70, .keys = 140, .dim = 64, .type = dtype::e4m3});
+TEST_F(AttentionVariant, AMaskAloneThatHeadsShareInFp8) {
+    attention_inputs inputs = normal_inputs({.queries = 70, .keys = 140, .heads = 3, .dim = 64, .type = dtype::e4m3});
     inputs.sees = [](query_place at, int64_t key) { return (at.query + 70 - key) % 3 == 0; };
     const attention_call call(inputs);
     EXPECT_TRUE(call.ends_right(

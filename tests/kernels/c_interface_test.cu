@@ -61,7 +61,9 @@ kittens_attention_arguments to_c(const attention_call& call) {
             .window_right = from.window.right.value_or(-1),
             .scale = from.scale.value_or(0),
             .softcap = from.softcap.value_or(0),
-            .reserved = 0};
+            .reserved = 0,
+            .batch_invariant = from.batch_invariant,
+            .reuse_plan = from.reuse_plan};
 }
 
 status from_c(int code) { return {static_cast<status_code>(code), "%s", kittens_last_error()}; }

@@ -45,7 +45,10 @@ struct merge_call final : kernel_call {
         comparison result;
         for (int64_t row = 0; row < rows; ++row) {
             const int64_t in_lse = (row / heads / tokens * heads + row % heads) * tokens + row / heads % tokens;
-            const auto lse_of = [&](int64_t part) -> double { return host.lse_parts.at({part})[in_lse]; };
+            const auto lse_of = [&](int64_t part) -> double {
+                const float given = host.lse_parts.at({part})[in_lse];
+                return std::isinf(given) ? -HUGE_VAL : given;
+            };
             double peak = -1e300, total = 0;
             for (int64_t part = 0; part < parts; ++part) peak = std::max(peak, lse_of(part));
             for (int64_t part = 0; part < parts; ++part) total += std::exp(lse_of(part) - peak);

@@ -282,12 +282,10 @@ TEST_F(AttentionRefuses, APagedCallThatDoesNotFit) {
         attention_with_tables(4),
         {{"seq_lens: it is not given", [](all& x) { x.seq_lens = {}; }},
          {"cu_seqlens_k: it is given", [](all& x) { x.cu_seqlens_k = x.cu_seqlens_q; }},
-         {"k: the page size is 3; it must be a power of two", [](all& x) { x.k.extents[1] = x.v.extents[1] = 3; }},
          {"k: the page size is 0", [](all& x) { x.k.extents[1] = x.v.extents[1] = 0; }},
          {"seq_lens: axis 0 has 1 elements; it must have 2", [](all& x) { x.seq_lens.extents[0] = 1; }},
          {"page_table: axis 0 has 1 elements; it must have 2", [](all& x) { x.page_table.extents[0] = 1; }},
          {"k: max_pages * page_size is 4294967296; the limit", [](all& x) { x.page_table.extents[1] = 1 << 30; }},
-         {"q: the type is e4m3; it must be bf16 or fp16", [](all& x) { x.q.type = dtype::e4m3; }},
          {"v: the type is bf16; it must be e4m3", [](all& x) { x.v.type = dtype::bf16; }},
          {"q_descale: it is given for a bf16 tensor", [](all& x) { x.q_descale = x.k_descale; }}});
 }

@@ -28,7 +28,7 @@ class Listing(ProgramTest):
         self.assertIn("tile_n must be 256, or a multiple of 16", row["note"])
 
     def test_attention_follows_its_kind(self):
-        self.assertEqual({row["tile_k"] for row in self.rows(GPU, "list attn --dtype e4m3")}, {64, 128})
+        self.assertEqual({row["tile_k"] for row in self.rows(GPU, "list attn --dtype e4m3")}, {*range(32, 225, 32)})
         self.assertEqual({row["cluster"] for row in self.rows(GPU, "list attn --page-size 16")}, {1})
 
 

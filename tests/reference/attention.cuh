@@ -54,6 +54,15 @@ inline row_scores reference_scores(const attention_inputs& inputs, query_place a
     return row;
 }
 
+/// The simulator's hooks would make it several times slower.
+__attribute__((no_sanitize("thread"))) inline void add_weighted(expectation* sums, const float* values, int64_t count,
+                                                                double weight, double error) {
+    for (int64_t col = 0; col < count; ++col) {
+        sums[col].value += weight * values[col];
+        sums[col].bound += error * __builtin_fabsf(values[col]);
+    }
+}
+
 /// With p the true weights and u the unit roundoff of q's type, the bounds add up these errors:
 /// - The scores' drift and exp2's 2^-22 change a weight, and the weights' sum, by a factor of up to exp(drift) each.
 /// - A weight rounds to q's type before it multiplies v: u of it or, among the subnormals, 2^-25 of the sum in fp16 and
@@ -87,10 +96,7 @@ inline expected_row attention_reference(const attention_inputs& inputs, query_pl
         const float* v = token_row(inputs.v, key, size.kv_head_of(at.head));
         const double p = std::exp(score - lse) * v_descale;
         const double p_error = p * relative + (fp8 ? 0x1p-17 : fp16_subnormal) * v_descale;
-        for (size_t col = 0; col < row.o.size(); ++col) {
-            row.o[col].value += p * v[col];
-            row.o[col].bound += p_error * std::abs(v[col]);
-        }
+        add_weighted(row.o.data(), v, size.dv(), p, p_error);
     }
     // The last term is for weights so small that FP32 flushes them to zero.
     for (expectation& o : row.o) {

@@ -33,6 +33,7 @@ struct attention_case {
     /// If not 0, the keys go to pages. The queries are then packed only if their lengths differ.
     int page_size = 0;
     bool fp8_cache = false;
+    bool batch_invariant = false;
 
     dtype kv_type() const { return fp8_cache ? dtype::e4m3 : type; }
     dtype o_type() const { return type == dtype::e4m3 ? dtype::bf16 : type; }

@@ -111,7 +111,7 @@ class _AttentionArguments(ctypes.Structure):
         *_integers("causal", "has_window_left", "window_left", "has_window_right", "window_right"),
         ("scale", ctypes.c_float),
         ("softcap", ctypes.c_float),
-        *_integers("reserved"),
+        *_integers("reserved", "batch_invariant", "reuse_plan"),
     ]
 
 
@@ -170,7 +170,14 @@ def _code_of(name: str, word: str | None, codes: dict[str | None, int]) -> int:
     return codes[word]
 
 
-def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor | None], *results: Any) -> None:
+def _call(
+    function: str,
+    arguments: ctypes.Structure,
+    tensors: dict[str, Tensor | None],
+    *results: Any,
+    workspace: Tensor | None = None,
+    prepare: bool = False,
+) -> None:
     """Runs on the GPU if any tensor is there, so that one left on the CPU is refused by name."""
     on_gpu = any(tensor is not None and tensor.is_cuda for tensor in tensors.values())
     arguments.size = ctypes.sizeof(arguments)
@@ -186,11 +193,18 @@ def _call(function: str, arguments: ctypes.Structure, tensors: dict[str, Tensor 
             error = ValueError if code in (_INVALID_ARGUMENT, _NO_DEVICE) else RuntimeError
             raise error(library.kittens_last_error().decode())
 
+    if prepare:
+        check(getattr(library, f"{function}_prepare")(ctypes.byref(arguments)))
     if hasattr(arguments, "workspace"):
         size = ctypes.c_size_t()
         check(getattr(library, f"{function}_workspace")(ctypes.byref(arguments), ctypes.byref(size)))
-        workspace = torch.empty(size.value, dtype=torch.uint8, device="cuda" if on_gpu else "cpu")
-        arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), size.value
+        if workspace is None:
+            workspace = torch.empty(size.value, dtype=torch.uint8, device="cuda" if on_gpu else "cpu")
+        elif workspace.numel() == 0:
+            workspace.resize_(-(-size.value // workspace.element_size()))
+        if not workspace.is_contiguous():
+            raise ValueError(f"workspace: the strides are {workspace.stride()}; it must be contiguous")
+        arguments.workspace, arguments.workspace_bytes = workspace.data_ptr(), workspace.nbytes
     check(getattr(library, function)(ctypes.byref(arguments), *map(ctypes.byref, results)))
     if not on_gpu:  # work on CPU tensors has ended on return, so no later launch may be taken to overlap it
         check(library.kittens_synchronize(None))
@@ -358,6 +372,8 @@ def _attention_arguments(
     max_seqlen_q: int | None = None,
     max_seqlen_k: int | None = None,
     max_sms: int = 0,
+    batch_invariant: bool = False,
+    reuse_plan: bool = False,
     **tables: Tensor | None,
 ) -> tuple[dict[str, Any], dict[str, Tensor | None]]:
     """Splits attention's keywords into C fields and tensors, which are those of `_ATTENTION_TABLES`."""
@@ -365,6 +381,7 @@ def _attention_arguments(
     if unknown := sorted(set(tables) - set(_ATTENTION_TABLES)):
         raise TypeError(f"{unknown[0]}: attention has no such keyword")
     fields: dict[str, Any] = {"max_sms": max_sms, "causal": causal}
+    fields |= {"batch_invariant": batch_invariant, "reuse_plan": reuse_plan}
     fields |= {"scale": _positive("scale", scale), "softcap": _positive("softcap", softcap)}
     for side, keys in zip(("left", "right"), window, strict=True):
         fields[f"has_window_{side}"] = keys is not None
@@ -376,13 +393,27 @@ def _empty_lse(out: Tensor) -> Tensor:
     return out.new_empty((*out.shape[:-3], *out.shape[-2:-1], *out.shape[-3:-2]), dtype=torch.float32)
 
 
-def attention(q: Tensor, k: Tensor, v: Tensor, *, out: Tensor | None = None, **options: Any) -> tuple[Tensor, Tensor]:
-    """The output and the LSE, with the keywords of `_attention_arguments`."""
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    out: Tensor | None = None,
+    workspace: Tensor | None = None,
+    prepare: bool = False,
+    **options: Any,
+) -> tuple[Tensor, Tensor]:
+    """The output and the LSE, with the keywords of `_attention_arguments`.
+
+    An empty `workspace` grows to the size needed, and keeps the plan for `reuse_plan`. `prepare` first compiles the
+    best configuration for the shape.
+    """
     fields, tables = _attention_arguments(**options)
     if out is None:
         out = q.new_empty((*q.shape[:-1], *v.shape[-1:]), dtype=torch.bfloat16 if q.element_size() == 1 else q.dtype)
     lse = _empty_lse(q)
-    _call("kittens_attention", _AttentionArguments(**fields), {"q": q, "k": k, "v": v, "o": out, "lse": lse, **tables})
+    tensors = {"q": q, "k": k, "v": v, "o": out, "lse": lse, **tables}
+    _call("kittens_attention", _AttentionArguments(**fields), tensors, workspace=workspace, prepare=prepare)
     return out, lse
 
 

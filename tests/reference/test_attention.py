@@ -225,7 +225,7 @@ def check_dense_queries(out, lse, q, sequences, **options):
 
 
 @pytest.mark.parametrize("cache_type", [torch.bfloat16, FP8], ids=["bf16", "e4m3"])
-@pytest.mark.parametrize(("page_size", "tokens", "heads"), [(1, 1, 16), (16, 1, 2), (64, 4, 14), (256, 2, 8)])
+@pytest.mark.parametrize(("page_size", "tokens", "heads"), [(1, 1, 16), (48, 1, 2), (64, 4, 14), (256, 2, 8)])
 def test_decoding_from_pages(page_size, tokens, heads, cache_type):
     sequences, cache = paged(CONTEXTS, page_size, cache_type)
     q, options = randn(len(CONTEXTS), tokens, heads, 128, dtype=torch.bfloat16), {"causal": True}
@@ -242,6 +242,36 @@ def test_chunked_prefill_from_pages(with_options):
     options = {"causal": True, **(every_option(len(keys), 6) if with_options else {})}
     out, lse = bridge.paged_attention(q, **cache, cu_seqlens_q=starts(queries), out=nans(*q.shape), **options)
     check_sequences(out, lse, q, *sequences, queries, **options)
+
+
+def test_fp8_queries_over_fp8_pages():
+    sequences, cache = paged(CONTEXTS, 32, FP8)
+    q = randn(len(CONTEXTS), 2, 8, 128, dtype=FP8)
+    options = {f"{name}_descale": 0.5 + torch.rand(len(CONTEXTS), 2, device=DEVICE) for name in "qkv"}
+    check_dense_queries(*bridge.paged_attention(q, **cache, **options), q, sequences, **options)
+
+
+def test_a_decoded_token_has_the_bits_of_its_prefill_if_asked():
+    (keys, values), cache = paged(CONTEXTS, 16, torch.bfloat16)
+    q, options = randn(len(CONTEXTS), 40, 4, 128, dtype=torch.bfloat16), {"causal": True, "batch_invariant": True}
+    decoded, decoded_lse = bridge.paged_attention(q[:, -1:], **cache, **options)
+    prefilled, prefilled_lse = bridge.attention(q[:1], keys[0][None], values[0][None], **options)
+    assert torch.equal(decoded[0, 0], prefilled[0, -1]) and torch.equal(decoded_lse[0, :, 0], prefilled_lse[0, :, -1])
+
+
+def test_later_layers_reuse_the_plan():
+    queries, keys = [200, 1, 0, 1], [200, 300, 5, 40]
+    sequences, cache = paged(keys, 16, torch.bfloat16, dim=64)
+    step = {**cache, "cu_seqlens_q": starts(queries), "workspace": torch.empty(0, dtype=torch.uint8, device=DEVICE)}
+    for layer in range(2):
+        q = randn(sum(queries), 4, 64, dtype=torch.bfloat16)
+        out, lse = bridge.paged_attention(q, **step, causal=True, reuse_plan=layer > 0)
+        check_sequences(out, lse, q, *sequences, queries, causal=True)
+
+
+def test_a_prepared_shape_is_right():
+    q, k, v = as_type(normal(96, (4, 1, 3000 if ON_GPU else 300, 4, 1)))
+    check(*bridge.attention(q, k, v, prepare=True), q, k, v)
 
 
 def test_merged_parts_are_attention_over_all_the_keys():

@@ -1,123 +1,258 @@
-// The forward pass over dense and packed tensors, which TMA loads and stores.
+// Attention's forward pass: O = softmax(scale * Q K^T) V. Where the keys come from, how heads share a tile, how the
+// keys are split and the element types are independent choices, each the business of one part.
 #pragma once
 
-#include <kittens/kernels/attn/device/attend.cuh>
-#include <kittens/kernels/attn/device/transposed_values.cuh>
+#include <kittens/kernels/attn/device/queries.cuh>
+#include <kittens/kernels/attn/device/storage.cuh>
 
 namespace kittens::kernels {
 
-template <attention_config Config, attention_kind Kind, class Variant>
-struct attention_forward : attention_core<Config, Kind, Variant> {
-    using core = attention_core<Config, Kind, Variant>;
-    using core::consumer_count, core::is_fp8, core::tile_k;
-    using team = typename core::team;
-    using out_relay = relay<team, std::conditional_t<is_fp8, bf16, typename core::operand>, out_cols(Config, Kind)>;
-    using bank = output_bank<Config.value_dim>;
-    using q_ring = typename core::template q_ring<typename core::q_tile>;
+template <attention_config Config, attention_kind Kind, class Variant = plain_attention>
+struct attention_forward {
+    static_assert(why_invalid(Config, Kind) == nullptr,
+                  "kittens: change the attention_config; why_invalid(config, kind) says how");
+    static constexpr int tile_k = Config.tile_k, consumer_count = Config.tile_q / 64;
+    static constexpr bool is_fp8 = Kind.q == dtype::e4m3;
 
-    struct shared {
-        ring<(Config.stages + 1) / 2, team, multicast<typename core::k_tile>> k{"k"};
-        ring<Config.stages / 2, team, multicast<typename core::v_tile>> v{"v"};
-        q_ring q[consumer_count];
-        out_relay out;
-        ring<4, warps<5 * consumer_count>, gathered<attention_work>> work{"work"};  // couriers read it too
-    };
+    static_assert(sizeof(score_rules<Variant>) > 0);  // which checks the variant
 
-    token_map<typename core::q_tile> q;
-    token_map<typename core::k_tile> k;
-    std::conditional_t<is_fp8, tensor_map<typename core::v_tile, 4>, token_map<typename core::v_tile>>
-        v;  // FP8 comes in the transposer's panels
-    token_map<typename out_relay::tile> o;
+    using team = roles<producer<producer_registers(Config, Kind)>,
+                       consumers<consumer_count, consumer_registers(Config, Kind)>, cluster_of<Config.cluster>>;
+    using shared = attention_storage<Config, Kind, team, stages_that_fit<Config, Kind, team>()>;
+    using operand = typename shared::operand;
+    using writer = result_writer<Config, Kind>;
+    using walker = key_walk<Config, Kind, Variant>;
+
+    static constexpr tile_shapes tiles = shapes_of<typename shared::q_tile, typename shared::k_ring::tile,
+                                                   typename shared::v_ring::tile, typename writer::tile>;
+    /// The soft-cap and ALiBi of the call's arguments come with the parameters.
+    static constexpr bool has_own_variant = !std::is_same_v<Variant, soft_cap_and_alibi>;
+
+    attention_parameters given;
+    [[no_unique_address]] std::conditional_t<has_own_variant, Variant, plain_attention> variant = {};
 
     KITTENS_DEVICE void prepare(const issuer& me) const {
-        tma::prefetch(me, k.map);
-        tma::prefetch(me, q.map);
-        if constexpr (!is_fp8) tma::prefetch(me, v.map);
+        tma::prefetch(me, given.k.map.map);
+        tma::prefetch(me, given.q.map);
+        tma::prefetch(me, given.v.map.map);
     }
 
     KITTENS_DEVICE void operator()(shared& memory) const {
-        if (this->fills_gpu) allow_dependent_launch();
-        team::run([&](const issuer& me) { produce(me, memory, std::make_index_sequence<consumer_count>{}); },
-                  [&](warpgroup wg) { consume(wg, memory); }, [&](courier me) { deliver(me, memory); });
+        if (given.fills_gpu) allow_dependent_launch();
+        team::run([&](warpgroup wg) { produce(wg, memory); }, [&](warpgroup wg) { consume(wg, memory); });
     }
 
 private:
-    template <class Map>
-    KITTENS_DEVICE auto rows_in(const Map& map, const attention_work& at, int consumer, cache_hint hint) const {
-        const sequence_origin origin = this->schedule.batch.queries.origin(at.sequence.batch, at.sequence.queries);
-        return map.at(origin, at.head, {at.first_row + 64 * consumer, 0}, hint);
+    KITTENS_DEVICE walker walk() const {
+        if constexpr (has_own_variant) {
+            return {given, {given.window, variant}};
+        } else {
+            return {given, {given.window, given.scores}};
+        }
+    }
+
+    template <class Ring>
+    static KITTENS_DEVICE auto source(const paged_view<any_tile>& tensor, key_block rows) {
+        if constexpr (Kind.paged) {
+            return tensor.at<typename Ring::tile>(rows);
+        } else {
+            return tensor.map.at<typename Ring::tile>({rows.page, 0}, rows.head, {rows.slot, 0});
+        }
+    }
+
+    KITTENS_DEVICE void produce(warpgroup wg, shared& memory) const {
+        const share_merger merger(wg, given, memory.merger);
+        load_tasks(wg, memory, merger, std::make_index_sequence<consumer_count>{});
+        if constexpr (takes_shares(Config)) merger.merge();
     }
 
     template <size_t... Consumer>
-    KITTENS_DEVICE void produce(const issuer& me, shared& memory, std::index_sequence<Consumer...> /*all*/) const {
-        auto works = memory.work.open_gatherer(me);
-        typename q_ring::writer queries[] = {memory.q[Consumer].open_writer(me)...};
-        auto keys = memory.k.open_writer(me);
-        auto values = memory.v.open_writer(me);
-        auto tasks = this->schedule.template open<team>();
-        const token_axis& key_axis = this->schedule.batch.keys;
+    KITTENS_DEVICE void load_tasks(warpgroup wg, shared& memory, const share_merger& merger,
+                                   std::index_sequence<Consumer...> /*all*/) const {
+        const int worker = static_cast<int>(static_cast<unsigned>(this_block().index().x) / Config.cluster);
+        task_cursor<takes_shares(Config)> schedule(wg, given.schedule, worker, memory.schedule);
+        auto tasks = memory.tasks.open_writer(wg);
+        decltype(memory.q[0].open_loader(wg)) queries[] = {memory.q[Consumer].open_loader(wg)...};
+        auto keys = memory.k.open_loader(wg);
+        auto values = memory.v.open_loader(wg);
+        clear_spare_rows(wg, memory);
 
-        int v_outer = -1, v_head = 0, v_key = 0;  // V trails K by one block, across tasks too
-        const auto push_values = [&] {
-            if constexpr (is_fp8) {
-                values.push(v.at({v_outer + v_key / value_panel, v_head, 0, v_key % value_panel}));
-            } else {
-                values.push(v.at({v_outer, 0}, v_head, {v_key, 0}));
-            }
+        // V is needed a turn after K, so it trails by a block, across tasks too. One that is converted trails by
+        // itself.
+        constexpr bool trails = Kind.kv != dtype::e4m3;
+        key_block before = key_block::unpaged({}, -1, 0);
+        const auto next = [&](attention_work& work) {
+            if (!schedule.take(work.task)) return false;
+            walk().describe(work);
+            if constexpr (takes_shares(Config)) merger.note(work.task);
+            return true;
         };
-        while (true) {
-            const attention_work at = this->next_work([&](attention_task& task) { return tasks.next(task); });
-            works.push([&](attention_work& told) { told = at; });
-            if (at.last_block < 0) break;
-            const sequence_origin origin = key_axis.origin(at.sequence.batch, at.sequence.keys);
-            const auto push_keys = [&](int block) { keys.push(k.at(origin, at.kv_head, {block * tile_k, 0})); };
-            push_keys(at.last_block);
-            KITTENS_UNROLL
-            for (int index = 0; index < consumer_count; ++index) {
-                queries[index].push(rows_in(q, at, index, cache_hint::evict_first));
-                if (index == 0 && v_outer >= 0) push_values();
-            }
-            v_outer = is_fp8 ? first_panel(key_axis, at.sequence.batch, at.sequence.keys) : origin.outer;
-            v_head = at.kv_head;
+        while (const attention_work* const work = tasks.push(next)) {
             KITTENS_ROLLED
-            for (int block = at.last_block;;) {
-                v_key = (is_fp8 ? 0 : origin.first_row) + block * tile_k;
-                if (block == at.first_block) break;
-                block = this->block_before(at, block);
-                push_keys(block);
-                push_values();
+            for (int block = work->last_block;; block = walk().block_before(*work, block)) {
+                const key_block rows = walk().find(wg, *work, block);
+                keys.push(source<typename shared::k_ring>(given.k, rows));
+                if (!trails || before.head >= 0)
+                    values.push(source<typename shared::v_ring>(given.v, trails ? before : rows));
+                before = rows;
+                if (block == work->last_block) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
+                if (block == work->first_block) break;
             }
+            schedule.advance();
         }
-        if (v_outer >= 0) push_values();
+        if (trails && before.head >= 0) values.push(source<typename shared::v_ring>(given.v, before));
+        keys.flush();
+        values.flush();
+        if constexpr (takes_shares(Config)) merger.announce();
     }
 
-    KITTENS_DEVICE void deliver(courier me, shared& memory) const {
-        auto works = memory.work.open_reader(me.my_warp());
-        auto out = memory.out.open(me);
-        while (true) {
-            const auto work = works.pop();
-            const attention_work at = slot(work);
-            work.release();
-            if (at.last_block < 0) return;
-            out.template deliver<Config.value_dim>(rows_in(o, at, me.consumer(), cache_hint::normal));
+    KITTENS_DEVICE auto queries_in(const attention_work& work, int consumer) const {
+        const attention_sequence& of = work.task.sequence;
+        const sequence_origin origin = given.schedule.batch.queries.origin(of.batch, of.queries);
+        const attention_row& first = work.queries[consumer].first;
+        return given.q.at<typename shared::q_tile>(origin, first.head, {first.query, 0}, cache_hint::evict_first);
+    }
+
+    /// Rows that no head fills are never loaded, and what they held could send the softmax down its slow path.
+    KITTENS_DEVICE void clear_spare_rows(warpgroup wg, shared& memory) const {
+        const int rows = given.packing.heads * given.packing.queries.value();
+        if (rows == 64) return;
+        KITTENS_ROLLED
+        for (int index = rows * Config.head_dim + wg.thread(); index < 64 * Config.head_dim; index += 128) {
+            for (auto& ring : memory.q)
+                ring.stage_tile(0).set(index / Config.head_dim, index % Config.head_dim, operand{});
         }
+        publish(wg);
     }
 
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {
-        auto out = memory.out.open(wg);
-        const auto write = [&](const attention_work& at, const auto& output, const col_vector<64>& row_lse) {
-            const int first = at.first_row + 64 * wg.index();
-            auto lse = along<2>(this->lse, {at.sequence.batch, at.head, at.sequence.queries.start + first});
-            lse.extents[0] = this->lse.data == nullptr ? 0 : at.sequence.queries.length - first;
-            store(wg, lse, row_lse);
-            out.send(output);
+        using query_type = query_operand<Config, Kind, typename shared::q_ring>;
+        using accumulator = two_level_accumulator<typename writer::output_tile>;
+        const auto& rules = walk().rules;
+        const writer results{given, wg, memory.out[wg.index()]};
+        results.clear_unused_tokens();
+        auto tasks = memory.tasks.open_reader(wg);
+        auto keys = memory.k.open_reader(wg, walk().is_paged());
+        auto values = memory.v.open_reader(wg, walk().is_paged());
+        auto work = tasks.pop();
+        if (!work) return work.release();
+
+        const turnstile<team> turn(wg);
+        online_softmax<operand, typename query_type::scale_type> softmax;
+        reg_tile<float, 64, tile_k> scores;
+        reg_tile<operand, 64, tile_k> probabilities;
+        typename writer::output_tile output;
+        [[maybe_unused]] typename accumulator::storage flushed;
+        [[maybe_unused]] accumulator two_level(wg, flushed);
+        write_mode output_mode = write_mode::overwrite;
+
+        // The rest of a task stays in shared memory, which saves registers.
+        int block = 0, first_block = 0;
+        column_range unmasked;
+        col_vector<64> alibi_slopes;
+        const auto begin_task = [&] {
+            block = work->last_block, first_block = work->first_block, unmasked = work->unmasked;
+            const auto slope_of = [&](position at) { return rules.alibi_slope(work->queries[wg.index()][at.row]); };
+            map(alibi_slopes, slope_of, coordinates(wg));
         };
-        if constexpr (is_fp8) {
-            typename bank::vault vaults[2];
-            this->attend(wg, memory, bank(vaults), write);
-        } else {
-            this->attend(wg, memory, nullptr, write);
+        begin_task();
+        query_type queries(wg, memory.q[wg.index()], given.outputs.is_fp16);
+
+        const auto start_scores = [&](const auto& key) {
+            return mma(wg, scores, queries.values(), transposed(slot(key)), write_mode::overwrite);
+        };
+        const auto start_output = [&](const auto& value) {
+            if constexpr (is_fp8) {
+                return mma(wg, output, probabilities, transposed(slot(value)), output_mode);
+            } else {
+                return mma(wg, output, probabilities, slot(value), output_mode);
+            }
+        };
+        const auto apply_rules = [&](const auto& key) {
+            key.release_after_mma();
+            if (block == first_block) queries.release();
+            const query_tile& rows = work->queries[wg.index()];
+            if (rules.changes_scores())
+                rules.score_mod(wg, scores, rows, block * tile_k, queries.scale(work->scale), alibi_slopes);
+            rules.mask(wg, scores, rows, block * tile_k, unmasked);
+        };
+        const auto start_softmax = [&] {
+            softmax.start(wg, scores, rules.changes_scores() ? query_type::unscaled() : queries.scale(work->scale));
+        };
+        const auto exponentiate = [&] {
+            softmax.exponentiate(scores);
+            if constexpr (is_fp8) {
+                probabilities = convert_interleaved<operand>(scores);
+            } else {
+                probabilities = convert<operand>(wg, scores);
+            }
+        };
+        // Ping-pong: in its turn a consumer starts this block's scores and the previous block's output.
+        const auto take_turn = [&](bool may_be_gathered, auto&& on_scores) {
+            const auto key = keys.pop(may_be_gathered);
+            turn.wait();
+            const auto scoring = start_scores(key);
+            const auto value = values.pop(may_be_gathered);
+            const auto summing = start_output(value);
+            turn.pass();
+            wait<1>(scoring);
+            apply_rules(key);
+            on_scores();
+            wait(summing);
+            value.release_after_mma();
+        };
+
+        const auto first_scores = [&] {
+            const auto key = keys.pop();
+            wait(start_scores(key));
+            apply_rules(key);
+            start_softmax();
+        };
+        const auto last_output = [&] {
+            const auto value = values.pop();
+            wait(start_output(value));
+            value.release_after_mma();
+        };
+        const auto finish = [&](const auto& done, const auto& ended) {
+            if constexpr (is_fp8) two_level.finish(output);
+            results.write(*done, output, ended.finish(wg));
+            done.release();
+        };
+
+        if constexpr (overlaps_tasks(Config, Kind)) first_scores();
+        for (bool has_next = true; has_next;) {
+            if constexpr (!overlaps_tasks(Config, Kind)) first_scores();
+            exponentiate();
+            output_mode = write_mode::overwrite;
+            while (block > first_block) {
+                block = walk().block_before(*work, block);
+                const bool flushes = is_fp8 && static_cast<unsigned>(block + 1) % (accumulator::period / tile_k) == 0;
+                bool base_moved = false;
+                const bool is_at_edge = block == first_block || output_mode == write_mode::overwrite;
+                take_turn(is_at_edge || given.k.box_rows == 0,
+                          [&] { base_moved = softmax.update(wg, scores, flushes); });
+                if (!is_fp8 && base_moved) output *= softmax.correction();
+                exponentiate();
+                if (is_fp8 && base_moved) two_level.rescale(output, softmax.correction(), flushes);
+                output_mode = write_mode::accumulate;
+            }
+            if constexpr (overlaps_tasks(Config, Kind)) {
+                const auto done = std::move(work);
+                const auto ended = softmax;
+                work = tasks.pop();
+                has_next = static_cast<bool>(work);
+                has_next ? (begin_task(), queries.next(), take_turn(true, start_softmax)) : last_output();
+                finish(done, ended);
+            } else {
+                last_output();
+                finish(work, softmax);
+                work = tasks.pop();
+                has_next = static_cast<bool>(work);
+                if (has_next) begin_task(), queries.next();
+            }
         }
+        work.release();
+        results.finish();
     }
 };
 

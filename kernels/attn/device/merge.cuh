@@ -1,118 +1,148 @@
-// Merging attention's results over different keys, by their LSE.
+// Merging the parts of split tiles into the call's results.
 #pragma once
 
-#include <kittens/kernels/attn/device/softmax.cuh>
-#include <kittens/kernels/attn/device/work.cuh>
+#include <kittens/kernels/attn/device/parameters.cuh>
 
 namespace kittens::kernels {
 
-/// One query's parts, and where their sum goes. Steps count elements.
-struct merged_row {
-    int parts = 0;
-    const float* part_lse = nullptr;
-    int64_t lse_step = 0, part_o = 0, o_step = 0, o = 0;
-    float* lse = nullptr;
-    /// How many steps more lie between the first part and the second.
-    int gap = 0;
+/// A slot has a row for each of the tile's heads, for one query after another. So the rows that exist come first.
+struct tile_merger {
+    const split_results& splits;
+    const attention_outputs& outputs;
+    const attention_task& task;
+    int head, heads, first_query, queries;
+
+    KITTENS_DEVICE tile_merger(const split_results& from, const attention_outputs& to, const head_packing& packing,
+                               int queries_per_tile, const attention_task& of)
+        : splits(from),
+          outputs(to),
+          task(of),
+          head(of.head_group * packing.heads),
+          heads(packing.heads_from(head)),
+          first_query(of.tile * queries_per_tile),
+          queries(clamp(of.sequence.queries.length - first_query, 0, queries_per_tile)) {}
+
+    KITTENS_DEVICE int pieces() const { return splits.pieces(queries * heads); }
+
+    KITTENS_DEVICE void merge(warp scope, int piece) const {
+        splits.merge(scope, task.part, queries * heads, piece, [&](int row, int col, const partial_output<8>& merged) {
+            const int query = static_cast<int>(static_cast<unsigned>(row) / heads);
+            const int token = task.sequence.queries.start + first_query + query;
+            outputs.write(task.sequence.batch, head + row - query * heads, token, col, merged);
+        });
+    }
 };
 
-/// Each thread merges four columns of a row. `Rows` has `count()`, and `[index]` gives a `merged_row`.
-template <class Part, class Rows>
-struct attention_merger {
-    using team = warps<16>;
-    struct shared {};
+/// Sees to the split tiles of an equal share, of which there are at most two, once the producer has nothing left to
+/// load. Either it lists them for a `split_merger`; or it arrives for them, and merges those that it is the last to
+/// arrive for.
+class share_merger {
+public:
+    struct state {
+        attention_task tasks[2];
+        int count;
+        bool is_last[2];
+    };
 
-    Rows rows;
-    const Part* parts;
-    void* o;
-    dtype o_type;
-    int threads_per_row;
-    bool fills_gpu;
+    KITTENS_DEVICE share_merger(warpgroup producer, const attention_parameters& given, state& mine)
+        : producer_(producer), given_(given), state_(mine) {
+        elect(producer, [&](const issuer& /*me*/) { mine.count = 0; });
+        sync(producer.my_warp());
+    }
 
-    KITTENS_DEVICE void operator()(shared& /*memory*/) const {
-        if (fills_gpu) allow_dependent_launch();
-        // Warps go round the blocks, so that a few rows still spread over the SMs.
-        const block me = this_block();
-        const int64_t first = (int64_t{me.thread() / 32} * me.grid().x + me.index().x) * 32 + me.thread() % 32;
-        const int64_t count = rows.count() * threads_per_row;
-        for (int64_t index = first; index < count; index += int64_t{me.grid().x} * team::threads) {
-            const merged_row row = rows[index / threads_per_row];
-            if (row.parts > 0) merge(row, static_cast<int>(index % threads_per_row) * 4);
+    /// For the elected thread, with each task.
+    KITTENS_DEVICE void note(const attention_task& task) const {
+        if (has_share() && task.part.parts > 1) state_.tasks[state_.count++] = task;
+    }
+
+    /// Call it after the last task, while the consumers are still at work.
+    KITTENS_DEVICE void announce() const {
+        if (!has_share()) return;
+        if (!given_.schedule.merges_later) {
+            for_my_tile([&](const issuer& me, int index) { given_.splits.counter(state_.tasks[index].part).open(me); });
+            return;
+        }
+        elect(producer_, [&](const issuer& /*me*/) {
+            attention_task& listed = given_.schedule.split_tiles[this_block().index().x];
+            listed.part.parts = 1;
+            if (state_.count > 0 && state_.tasks[state_.count - 1].part.index == 0)
+                listed = state_.tasks[state_.count - 1];
+        });
+        sync(producer_.my_warp());
+    }
+
+    /// Call it once the consumer has released all its tasks.
+    KITTENS_DEVICE void merge() const {
+        if (given_.schedule.merges_later) return;
+        for_my_tile([&](const issuer& me, int index) {
+            const split_part& part = state_.tasks[index].part;
+            state_.is_last[index] = given_.splits.counter(part).arrive(me, part.parts);
+        });
+        sync(producer_);
+        const warp me = producer_.my_warp();
+        KITTENS_ROLLED
+        for (int index = 0; index < state_.count; ++index) {
+            if (!state_.is_last[index]) continue;
+            const tile_merger tile(given_.splits, given_.outputs, given_.packing, given_.packing.queries.value(),
+                                   state_.tasks[index]);
+            KITTENS_ROLLED
+            for (int piece = (me.index() + 2 * index) % 4; piece < tile.pieces(); piece += 4) tile.merge(me, piece);
         }
     }
 
 private:
-    KITTENS_DEVICE void merge(const merged_row& row, int col) const {
-        constexpr int together = 8;  // loads in flight
-        float base = -3e38f, total = 0, sums[4] = {};
-        for (int first = 0; first < row.parts; first += together) {
-            float lse[together];
-            packet<Part, 4> values[together];
-            const float before = base;
-            KITTENS_UNROLL
-            for (int i = 0; i < together; ++i) {
-                const int index = clamp(first + i, 0, row.parts - 1), part = index > 0 ? index + row.gap : 0;
-                values[i] = *reinterpret_cast<const packet<Part, 4>*>(parts + row.part_o + part * row.o_step + col);
-                lse[i] = first + i < row.parts ? row.part_lse[part * row.lse_step] : -infinity;
-                base = maximum{}(base, lse[i]);
-            }
-            const float shrink = fast::exp2((before - base) * log2_e);
-            total *= shrink;
-            for (float& sum : sums) sum *= shrink;
-            KITTENS_UNROLL
-            for (int i = 0; i < together; ++i) {
-                const float weight = fast::exp2((lse[i] - base) * log2_e);
-                total += weight;
-                KITTENS_UNROLL
-                for (int j = 0; j < 4; ++j) sums[j] += lse[i] == -infinity ? 0 : weight * float(values[i].values[j]);
-            }
-        }
-        if (col == 0 && row.lse != nullptr) *row.lse = base + ln_2 * fast::log2(total);
-        const float factor = total == 0 ? 0 : fast::reciprocal(total);
-        const auto write = [&](auto* to) {
-            using result = std::remove_pointer_t<decltype(to)>;
-            *reinterpret_cast<packet<result, 4>*>(to + row.o +
-                                                  col) = {{result(sums[0] * factor), result(sums[1] * factor),
-                                                           result(sums[2] * factor), result(sums[3] * factor)}};
-        };
-        if (o_type == dtype::fp32) write(static_cast<float*>(o));
-        if (o_type == dtype::bf16) write(static_cast<bf16*>(o));
-        if (o_type == dtype::fp16) write(static_cast<fp16*>(o));
+    KITTENS_DEVICE bool has_share() const { return given_.schedule.kind == attention_schedule::order::shares; }
+
+    /// A warp for each, so that their trips to L2 overlap.
+    template <class Action>
+    KITTENS_DEVICE void for_my_tile(Action&& action) const {
+        const warp mine = producer_.my_warp();
+        if (mine.index() < state_.count) elect(mine, [&](const issuer& me) { action(me, mine.index()); });
+        sync(mine);
     }
+
+    warpgroup producer_;
+    const attention_parameters& given_;
+    state& state_;
 };
 
-/// The rows of the tiles that have been split.
-struct split_rows {
-    attention_plan plan;
-    /// With even shares, each of this many workers has listed one tile, or one of no parts. 0 with a planner.
-    int sharers;
-    divisor packed_heads;
-    int tile_rows;
-    global_view<float, 3> part_o;    ///< [slot, row, dim]
-    global_view<float, 2> part_lse;  ///< [slot, row]
-    global_view<uint16_t, 4> o;
-    global_view<float, 3> lse;
+/// A launch of its own spreads large merges over the SMs. A template so that only the sources that launch it compile
+/// it.
+template <class Team = warps<16>>
+struct split_merger {
+    using team = Team;
+    static constexpr int most_tiles = 1024;
+    struct shared {
+        bool is_split[most_tiles];
+    };
 
-    KITTENS_DEVICE int rows_in_tile() const { return clamp(static_cast<int>(part_o.extents[1]), 1, tile_rows); }
-    KITTENS_DEVICE int64_t count() const {
-        return int64_t{rows_in_tile()} * (sharers > 0 ? sharers : plan.count->split_tiles);
-    }
+    attention_schedule schedule;
+    split_results splits;
+    attention_outputs outputs;
+    head_packing packing;
+    int tiles;
+    divisor most_pieces;
+    bool fills_gpu;
 
-    KITTENS_DEVICE merged_row operator[](int64_t index) const {
-        const int rows = rows_in_tile(), row = static_cast<int>(index) % rows;
-        const attention_task task = plan.split_tiles[static_cast<int>(index) / rows];
-        const int packed = task.tile * tile_rows + row, query = packed / packed_heads;
-        if (task.parts == 0 || query >= task.sequence.queries.length) return {};
-        const int head = task.head * packed_heads.value() + packed % packed_heads;
-        const int batch = task.sequence.batch, token = task.sequence.queries.start + query;
-        return {task.parts,
-                part_lse.data + part_lse.offset({task.slot, row}),
-                part_lse.strides[0],
-                part_o.offset({task.slot, row, 0}),
-                part_o.strides[0],
-                o.offset({batch, head, token, 0}),
-                lse.data == nullptr ? nullptr : lse.data + lse.offset({batch, head, token}),
-                sharers};
+    KITTENS_DEVICE void operator()(shared& memory) const {
+        if (fills_gpu) allow_dependent_launch();
+        const block all = this_block();
+        const warp me = this_warp();
+        for (int index = all.thread(); index < tiles; index += team::threads) {
+            memory.is_split[index] = schedule.is_dealt() || schedule.split_tiles[index].part.parts > 1;
+        }
+        if (schedule.kind == attention_schedule::order::planned && !schedule.plan.is_valid()) return;
+        sync(all);
+        // Warps go round the blocks, so that a few rows still spread over the SMs.
+        const int step = all.grid().x * team::consumer_warps, first = me.index() * all.grid().x + all.index().x;
+        for (int index = first; index < tiles * most_pieces.value(); index += step) {
+            const int which = index / most_pieces;
+            if (!memory.is_split[which]) continue;
+            const position dealt{which / schedule.tiles * schedule.parts.value(), which % schedule.tiles};
+            const attention_task task = schedule.is_dealt() ? schedule.dealt(dealt) : schedule.split_tiles[which];
+            const tile_merger tile(splits, outputs, packing, schedule.tiling.queries.value(), task);
+            if (index % most_pieces < tile.pieces()) tile.merge(me, index % most_pieces);
+        }
     }
 };
 

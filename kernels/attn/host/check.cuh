@@ -96,10 +96,7 @@ private:
     status check_kind() {
         const dtype q = given_.q.type;
         const bool paged = given_.page_table.given();
-        if (size_of(q) != 2 && (q != dtype::e4m3 || paged)) {
-            return {status_code::invalid_argument, "q: the type is %s; it must be %s", name_of(q),
-                    paged ? "bf16 or fp16 with a page_table" : "bf16, fp16 or e4m3"};
-        }
+        KITTENS_TRY(check_type("q", q, size_of(q) == 2 || q == dtype::e4m3, "bf16, fp16 or e4m3"));
         problem_.kind = {q, paged && given_.k.type == dtype::e4m3 ? dtype::e4m3 : q, paged};
         if (given_.seq_lens.given() != paged) {
             return {status_code::invalid_argument, "seq_lens: it is %s; it must come with page_table",
@@ -179,10 +176,7 @@ private:
         KITTENS_TRY(check_table("page_table", given_.page_table, "[B, max_pages]", {size, -1}, to.page_table));
         int64_t keys = to.k.extents[2];
         if (to.kind.paged) {
-            if (keys == 0 || (keys & (keys - 1)) != 0) {
-                return {status_code::invalid_argument, "k: the page size is %" PRId64 "; it must be a power of two",
-                        keys};
-            }
+            if (keys == 0) return {status_code::invalid_argument, "k: the page size is 0; it must be at least 1"};
             keys *= to.page_table.extents[1];
         }
         const int64_t queries = to.q.extents[2], packing = to.kind.paged && to.heads > 0 ? to.heads / to.kv_heads : 1;
@@ -213,6 +207,7 @@ private:
         KITTENS_TRY(check_positive("scale", problem_.scale));
         KITTENS_TRY(check_side("window.left", given_.window.left, problem_.window.left));
         KITTENS_TRY(check_side("window.right", given_.window.right, problem_.window.right));
+        problem_.batch_invariant = given_.batch_invariant, problem_.reuse_plan = given_.reuse_plan;
         if (given_.causal) problem_.window.right = 0;
         if (!given_.softcap) return {};
         problem_.scores.capping = soft_cap(*given_.softcap);
@@ -247,6 +242,25 @@ private:
 inline status check_attention(const attention_arguments& arguments, const call_options& options, bool with_data,
                               attention_problem& problem) {
     return attention_checker(arguments, with_data, problem).check(options);
+}
+
+/// Fails unless the configuration, kind and variant that a caller chose can run the problem.
+inline status check_suits(const attention_problem& problem, attention_kind kind, int head_dim, int value_dim) {
+    if (problem.kind.paged && !kind.paged) {
+        return {status_code::invalid_argument, "page_table: it is given; the attention_kind is not paged"};
+    }
+    if (problem.kind.q != kind.q || problem.kind.kv != kind.kv) {
+        const bool is_q = problem.kind.q != kind.q;
+        return {status_code::invalid_argument, "%s: the type is %s; it must be %s, as in the attention_kind",
+                is_q ? "q" : "k", name_of(is_q ? problem.kind.q : problem.kind.kv), name_of(is_q ? kind.q : kind.kv)};
+    }
+    if (problem.changes_scores()) {
+        const bool is_cap = problem.scores.capping.cap() != 0;
+        return {status_code::invalid_argument, "%s: it is given; a template call must get it as its variant, %s",
+                is_cap ? "softcap" : "alibi_slopes", is_cap ? "soft_cap{cap}" : "alibi{slopes}"};
+    }
+    KITTENS_TRY(check_at_most("q", "the head dimension, in this configuration,", problem.dim, head_dim));
+    return check_at_most("v", "the head dimension, in this configuration,", problem.value_dim, value_dim);
 }
 
 }  // namespace kittens::kernels

@@ -1,5 +1,5 @@
 // The host call that merges attention's results.
-#include <kittens/kernels/attn/device/merge.cuh>
+#include <kittens/kernels/attn/device/merge_given.cuh>
 #include <kittens/kernels/attn/host/check.cuh>
 
 namespace kittens {
@@ -7,34 +7,12 @@ namespace kittens {
 namespace kernels {
 namespace {
 
-/// The rows of a caller's tensors, in the order of [batch, token, head].
-struct given_rows {
-    global_view<const char, 5> part_o;  // only the strides count
-    global_view<const float, 4> part_lse;
-    global_view<char, 4> o;
-    global_view<float, 3> lse;
-
-    KITTENS_HOST_DEVICE int64_t count() const { return o.extents[0] * o.extents[1] * o.extents[2]; }
-
-    KITTENS_DEVICE merged_row operator[](int64_t index) const {
-        const int64_t head = index % o.extents[2], token = index / o.extents[2] % o.extents[1];
-        const int64_t batch = index / o.extents[2] / o.extents[1];
-        return {static_cast<int>(part_o.extents[0]),
-                part_lse.data + part_lse.offset({0, batch, head, token}),
-                part_lse.strides[0],
-                part_o.offset({0, batch, token, head, 0}),
-                part_o.strides[0],
-                o.offset({batch, token, head, 0}),
-                lse.data == nullptr ? nullptr : lse.data + lse.offset({batch, head, token})};
-    }
-};
-
 status check_float(const char* name, dtype type) {
     if (type == dtype::fp32 || size_of(type) == 2) return {};
     return {status_code::invalid_argument, "%s: the type is %s; it must be fp32, bf16 or fp16", name, name_of(type)};
 }
 
-status check_parts(const merge_attention_arguments& given, given_rows& rows) {
+status check_parts(const merge_attention_arguments& given, given_parts& rows) {
     const bool packed = given.o.rank == 3;
     const int rank = packed ? 3 : 4;
     KITTENS_TRY(check_float("o_parts", given.o_parts.type));
@@ -49,8 +27,8 @@ status check_parts(const merge_attention_arguments& given, given_rows& rows) {
         KITTENS_TRY(check_operand({"lse", dtype::fp32, rank - 1, "[B, H, Sq] or [H, total]", true}, given.lse, true));
         rows.lse = as_view<float, 3>(packed ? with_axis(given.lse, 0) : given.lse);
     }
-    rows.o = as_view<char, 4>(packed ? with_axis(given.o, 0) : given.o);
-    rows.part_o = as_view<const char, 5>(packed ? with_axis(given.o_parts, 1) : given.o_parts);
+    rows.o = as_view<void, 4>(packed ? with_axis(given.o, 0) : given.o);
+    rows.part_o = as_view<const void, 5>(packed ? with_axis(given.o_parts, 1) : given.o_parts);
     rows.part_lse = as_view<const float, 4>(packed ? with_axis(given.lse_parts, 1) : given.lse_parts);
 
     constexpr const char* axes[] = {"the batch size", "the length", "the number of heads", "the head dimension"};
@@ -74,21 +52,15 @@ status check_parts(const merge_attention_arguments& given, given_rows& rows) {
 
 status merge_attention(const merge_attention_arguments& arguments, const call_options& options) {
     kernels::placement where;
-    kernels::given_rows rows;
+    kernels::given_parts rows;
     KITTENS_TRY(kernels::place(options, where));
     KITTENS_TRY(kernels::check_parts(arguments, rows));
-    const auto start = [&]<class Part>(const Part* parts) {
-        const auto threads_per_row = static_cast<int>(rows.o.extents[3] / 4);
-        const int64_t blocks = std::min<int64_t>(ceil_div(rows.count() * threads_per_row, 32), where.sms);
-        return launch(
-            kernels::attention_merger<Part, kernels::given_rows>{rows, parts, arguments.o.data, arguments.o.type,
-                                                                 threads_per_row, where.fills_gpu},
-            where.of(static_cast<int>(blocks)));
-    };
-    const void* const parts = arguments.o_parts.data;
-    if (arguments.o_parts.type == dtype::fp32) return start(static_cast<const float*>(parts));
-    if (arguments.o_parts.type == dtype::bf16) return start(static_cast<const bf16*>(parts));
-    return start(static_cast<const fp16*>(parts));
+    rows.o_type = arguments.o.type, rows.fills_gpu = where.fills_gpu;
+    const launch_options grid =
+        where.of(static_cast<int>(std::min<int64_t>(ceil_div<int64_t>(rows.threads(), 32), where.sms)));
+    if (arguments.o_parts.type == dtype::fp32) return launch(kernels::given_merger<float>{rows}, grid);
+    if (arguments.o_parts.type == dtype::bf16) return launch(kernels::given_merger<bf16>{rows}, grid);
+    return launch(kernels::given_merger<fp16>{rows}, grid);
 }
 
 }  // namespace kittens

@@ -3,9 +3,8 @@
 
 #include <kittens/kernels/attn/attention.cuh>
 #include <kittens/kernels/attn/config.cuh>
-#include <kittens/kernels/attn/device/rules.cuh>
-#include <kittens/kernels/attn/device/sequences.cuh>
 #include <kittens/kernels/common/checks.cuh>
+#include <kittens/kittens.cuh>
 
 namespace kittens::kernels {
 
@@ -18,16 +17,20 @@ struct attention_problem {
     attention_kind kind;
     sliding_window window;
     float scale = 0;
-    scores_from_arguments scores;
+    soft_cap_and_alibi scores;
     /// Each has no data if it is not given.
     global_view<const float, 1> sinks;
     global_view<const float, 2> q_descale, k_descale, v_descale;
     global_view<const int, 2> page_table;
+    bool batch_invariant = false, reuse_plan = false;
     placement where;
 
     bool is_empty() const {
-        return batch.size == 0 || heads == 0 || batch.queries.extent == 0 || batch.keys.extent == 0;
+        return batch.size == 0 || heads == 0 || batch.queries.extent == 0 || batch.keys.extent == 0 ||
+               k.extents[0] == 0;
     }
+    /// Whether only the device knows the lengths.
+    bool has_tables() const { return batch.queries.is_packed() || kind.paged; }
     bool changes_scores() const { return scores.capping.cap() != 0 || scores.bias.slopes.data != nullptr; }
     int64_t tokens(const token_axis& axis) const { return axis.extent * int64_t{axis.is_packed() ? 1 : batch.size}; }
     /// Whether tiles cost more from one end of a sequence to the other.
@@ -45,13 +48,6 @@ inline tensor with_axis(tensor from, int axis) {
     }
     from.extents[axis] = 1, from.strides[axis] = 0, ++from.rank;
     return from;
-}
-
-/// A map of one of the problem's tensors, if that is not empty.
-template <class Tile>
-status make_token_map(const char* name, sequence_map<Tile>& map, const tensor& from, const token_axis& axis,
-                      tile_shape tile = shape_of<Tile>) {
-    return make_sequence_map(name, map, as_view<const void, 4>(from), axis, tile);
 }
 
 }  // namespace kittens::kernels

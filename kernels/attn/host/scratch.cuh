@@ -1,34 +1,66 @@
 // What the forward pass keeps in its workspace. It is the same for every configuration and variant.
 #pragma once
 
-#include <kittens/kernels/attn/device/transposed_values.cuh>
-#include <kittens/kernels/attn/host/scheduling.cuh>
+#include <kittens/kernels/attn/host/tiling.cuh>
 
 namespace kittens::kernels {
+
+/// The fewest keys that repay the writing and merging of a part's results, for a few rows.
+inline constexpr int shortest_part_keys = 256;
+
+inline int64_t rows_for_each_kv_head(const attention_problem& problem) {
+    return int64_t{problem.batch.queries.extent} * (problem.heads / problem.kv_heads);
+}
+
+/// None if the keys are never split: many tiles balance without it, unless a few can have far more keys than the rest.
+inline int split_slots(const attention_problem& problem) {
+    const auto& [size, queries, keys] = problem.batch;
+    if (problem.is_empty() || problem.batch_invariant) return 0;
+    if (std::min(keys.extent, problem.reach(128)) <= shortest_part_keys) return 0;
+    const int64_t rows = rows_for_each_kv_head(problem);
+    const int64_t tiles = ceil_div<int64_t>(rows, 128) * problem.kv_heads * (queries.is_packed() ? 1 : size);
+    const bool may_be_uneven = problem.kind.paged || (keys.is_packed() && keys.extent / 2 > queries.extent);
+    if (!may_be_uneven && tiles > (rows <= 128 ? 8 : 2) * problem.where.sms) return 0;
+    return std::min((problem.has_tables() ? 6 : 4) * problem.where.sms, 2048);
+}
+
+/// Of all the slots together.
+inline int64_t split_rows(const attention_problem& problem) {
+    return split_slots(problem) * std::min<int64_t>(rows_for_each_kv_head(problem), 128);
+}
+
+/// The rows of one slot.
+inline int slot_rows(const attention_problem& problem, attention_config config, int packed_heads) {
+    return std::min(config.tile_q / 64 * (64 / packed_heads), problem.batch.queries.extent) * packed_heads;
+}
+
+inline int usable_slots(const attention_problem& problem, int rows_in_each) {
+    return static_cast<int>(std::min<int64_t>(split_slots(problem), split_rows(problem) / rows_in_each));
+}
 
 struct attention_scratch {
     workspace_layout layout;
     attention_plan plan;
-    /// The results of the parts of split tasks: [slot, row, dim] and [slot, row].
-    global_view<float, 3> part_o;
-    global_view<float, 2> part_lse;
-    /// An FP8 V, transposed.
-    global_view<e4m3, 4> panels;
+    attention_task* split_tiles = nullptr;
+    /// Its `rows` and `ways` are left to the launch.
+    split_results splits;
 
     attention_scratch(const attention_problem& problem, void* workspace) : layout(workspace) {
         if (problem.is_empty()) return;
-        const attention_batch& batch = problem.batch;
-        const bool may_split =
-            problem.kind.paged && std::min(batch.keys.extent, problem.reach(128)) > shortest_part_keys;
-        const int slots = may_split ? attention_plan::slots_per_worker * problem.where.sms : 0;
-        plan = take_plan(layout, problem, batch.queries, slots);
-        const int64_t rows = std::min(int64_t{batch.queries.extent} * (problem.heads / problem.kv_heads), int64_t{128});
-        part_o = packed_view(layout.take<float>(slots * rows * problem.value_dim), {slots, rows, problem.value_dim});
-        part_lse = packed_view(layout.take<float>(slots * rows), {slots, rows});
-        if (problem.kind.q != dtype::e4m3) return;
-        const int64_t count = first_panel(batch.keys, batch.size, {batch.keys.extent, 0});
-        panels = packed_view(layout.take<e4m3>(count * problem.kv_heads * problem.value_dim * value_panel),
-                             {count, problem.kv_heads, problem.value_dim, value_panel});
+        const int slots = split_slots(problem);
+        if (problem.has_tables()) {
+            int64_t tiles = 0;
+            for (const int heads : packing_choices(problem)) {
+                tiles = std::max(tiles, most_tiles(problem, tiling_of(problem, {.tile_q = 64}, heads)));
+            }
+            plan.head = layout.take<attention_plan::header>(1);
+            plan.tasks = layout.take<attention_task>(std::min(tiles, max_tiles) + slots);
+        }
+        split_tiles = layout.take<attention_task>(slots / 2);
+        splits.counters = layout.take<uint64_t>(slots);
+        splits.totals = layout.take<softmax_sum>(split_rows(problem));
+        splits.outputs = layout.take<float>(split_rows(problem) * problem.value_dim);
+        splits.dim = problem.value_dim;
     }
 };
 

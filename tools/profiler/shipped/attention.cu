@@ -1,8 +1,8 @@
 // Attention's parameters and configurations.
+#include <kittens/kernels/attn/host/check.cuh>
 #include <kittens/kernels/attn/host/cost.cuh>
-#include <kittens/kernels/attn/host/prebuilt/candidate.cuh>
+#include <kittens/kernels/attn/host/kernels.cuh>
 #include <tools/profiler/shipped/attention_data.cuh>
-#include <tools/profiler/shipped/attention_start.cuh>
 #include <tools/profiler/shipped/families.cuh>
 
 namespace kittens::profiler::detail {
@@ -10,15 +10,7 @@ namespace {
 
 namespace library = kittens::kernels;
 
-settings settings_of(attention_config config) {
-    return {{"tile_dim", config.head_dim}, {"tile_value_dim", config.value_dim},
-            {"tile_q", config.tile_q},     {"tile_k", config.tile_k},
-            {"stages", config.stages},     {"cluster", config.cluster}};
-}
-attention_config attention_config_of(const settings& all) {
-    return {int(all[0].value), int(all[1].value), int(all[2].value),
-            int(all[3].value), int(all[4].value), int(all[5].value)};
-}
+settings settings_of(attention_config config) { return named_settings(library::attention_tuning(), config); }
 
 attention_kind attention_kind_of(plan& to) {
     for (const auto& [name, like] :
@@ -34,50 +26,29 @@ library::attention_problem problem_of(const attention_data& data, call which) {
     return problem;
 }
 
-recipe attention_recipe(const std::shared_ptr<attention_data>& data, attention_config config) {
-    const attention_kind kind = data->kind;
-    const std::string arguments = "<attention_config" + braced(settings_of(config)) + ", attention_kind{" +
-                                  source_of(kind.q) + ", " + source_of(kind.kv) + (kind.paged ? ", true" : "") +
-                                  "}, plain_attention>";
-    const auto start = [=](call which, const loaded_stand_in& loaded) {
-        return start_attention(problem_of(*data, which), data->options(which), config, loaded);
-    };
-    if (kind.paged)
-        return recipe_for("kittens/kernels/attn/device/paged.cuh", "paged_attention" + arguments, "", start);
-    return recipe_for("kittens/kernels/attn/device/forward.cuh", "attention_forward" + arguments,
-                      "kernel::q_tile, kernel::k_tile, kernel::v_tile, kernel::out_relay::tile", start);
-}
-
 variant attention_variant(const std::shared_ptr<attention_data>& data, attention_config config) {
     if (const char* reason = why_invalid(config, data->kind)) return {settings_of(config), reason};
     if (config.head_dim < data->dim || config.value_dim < data->value_dim) {
         return {settings_of(config), "tile_dim and tile_value_dim must be at least dim and value_dim"};
     }
+    if (config.cluster > 1 && data->is_packed) return {settings_of(config), "packed sequences need a cluster of 1"};
     attention_config deeper = config;
     ++deeper.stages;
-    const bool promising = config.tile_k >= 64 && (config.tile_q > 64 || data->kind.paged) &&
+    const bool promising = config.tile_k >= 64 && (config.tile_q > 64 || data->has_few_queries()) &&
                            (config.stages == 4 || why_invalid(deeper, data->kind) != nullptr);
-    variant made{settings_of(config), "", {}, attention_recipe(data, config), promising};
-    for (const library::attention_candidate& one : library::prebuilt_attention()) {
-        if (one.kind != data->kind || one.config != config || made.prebuilt) continue;
-        made.prebuilt = [data, &one](call which) { return one.start(problem_of(*data, which), data->options(which)); };
-        made.searched = true;
-    }
-    return made;
-}
-
-/// The smallest that a kernel can have.
-int tile_dim_for(int64_t dim, attention_kind kind) {
-    return dim > 64 && dim <= 96 && kind.kv != dtype::e4m3 ? 96 : static_cast<int>(clamp(round_up(dim, 64), 64, 256));
+    const auto start = [data, config](call which, const library::launchable<library::attention_parameters>& kernel) {
+        return library::start_attention(problem_of(*data, which), data->options(which), config, kernel);
+    };
+    return shipped_variant(settings_of(config), library::attention_kernels(), library::key_for(data->kind, config),
+                           promising, start);
 }
 
 void describe_attention(plan& to) {
     const auto data = std::make_shared<attention_data>(to, attention_kind_of(to));
-    const bool widens = data->kind.kv != data->kind.q;
-    const int64_t larger = widens ? std::max(data->dim, data->value_dim) : 0;
-    for (const int dim : to.values_of("tile_dim", {tile_dim_for(std::max(data->dim, larger), data->kind)})) {
-        for (const int value_dim :
-             to.values_of("tile_value_dim", {tile_dim_for(std::max(data->value_dim, larger), data->kind)})) {
+    const int64_t larger = library::widens(data->kind) ? std::max(data->dim, data->value_dim) : 0;
+    const auto smallest = [&](int64_t dim) { return library::tile_dim_for(int(std::max(dim, larger)), data->kind); };
+    for (const int dim : to.values_of("tile_dim", {smallest(data->dim)})) {
+        for (const int value_dim : to.values_of("tile_value_dim", {smallest(data->value_dim)})) {
             for (const int tile_q : to.values_of("tile_q", {64, 128, 192})) {
                 for (const int tile_k : to.values_of("tile_k", range_of(16, 256, 16))) {
                     attention_config too_deep{dim, value_dim, tile_q, tile_k, 4};
@@ -93,19 +64,18 @@ void describe_attention(plan& to) {
         }
     }
     // The host call may take a kernel for larger dimensions.
-    for (const library::attention_candidate& one : library::prebuilt_attention()) {
-        const auto is_it = [all = settings_of(one.config)](const variant& listed) {
+    for (const auto& one : library::attention_kernels()) {
+        const auto is_it = [all = settings_of(one.key.config)](const variant& listed) {
             return listed.configuration == all;
         };
-        if (one.kind != data->kind || std::any_of(to.variants.begin(), to.variants.end(), is_it)) continue;
-        to.variants.push_back(attention_variant(data, one.config));
+        if (!one.key.serves(data->kind) || std::any_of(to.variants.begin(), to.variants.end(), is_it)) continue;
+        to.variants.push_back(attention_variant(data, one.key.config));
     }
-    to.choose = [data] {
-        const library::attention_candidate* const chosen = library::choose_candidate(problem_of(*data, {}));
-        return chosen == nullptr ? settings{} : settings_of(chosen->config);
-    };
-    to.estimate = [data](const settings& all) {
-        return library::estimated_cycles(attention_config_of(all), problem_of(*data, {}));
+    const auto can_split = [data] { return library::split_slots(problem_of(*data, {})) > 0; };
+    to.choose = [=] { return settings_of(library::choose_kernel(problem_of(*data, {}), can_split()).key.config); };
+    to.estimate = [=](const settings& all) {
+        const auto config = library::config_from<attention_config>(values_in(all));
+        return library::best_strategy(problem_of(*data, {}), config, can_split()).cycles;
     };
     to.tuning_line = [data](const settings& all) {
         return tuning_text(library::attention_tuning(), library::tuning_line_of(problem_of(*data, {})), all);
@@ -127,8 +97,11 @@ operation_family attention_family() {
              {"dtype", "The type of q", "bf16", {"bf16", "fp16", "e4m3"}},
              {"kv_dtype", "The type of k and v", "auto", {"auto", "bf16", "fp16", "e4m3"}},
              {"mask", "Which keys a query sees", "full", {"full", "causal"}},
-             {"page_size", "Of a paged cache; 0 means none", "0", {}, 0}},
-            {"tile_dim", "tile_value_dim", "tile_q", "tile_k", "stages", "cluster"},
+             {"page_size", "Of a paged cache; 0 means none", "0", {}, 0},
+             {"window", "The keys that a query sees up to its own; 0 means all", "0", {}, 0},
+             {"sequences", "How they lie in q", "dense", {"dense", "packed"}},
+             {"decoding", "More sequences, of one query each, that make a packed, mixed step", "0", {}, 0}},
+            setting_names(kernels::attention_tuning()),
             attention_presets(),
             describe_attention};
 }

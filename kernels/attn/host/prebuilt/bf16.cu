@@ -1,4 +1,4 @@
 // Attention with BF16 queries.
-#include <kittens/kernels/attn/host/prebuilt/instantiate.cuh>
+#include <kittens/kernels/attn/host/prebuilt/list.cuh>
 
-void kittens::kernels::add_bf16_attention(attention_candidates& all) { add_sixteen_bit_attention<dtype::bf16>(all); }
+void kittens::kernels::add_bf16_attention(attention_registry& all) { add_sixteen_bit_attention<dtype::bf16>(all); }

@@ -1,4 +1,4 @@
 // Attention with FP16 queries.
-#include <kittens/kernels/attn/host/prebuilt/instantiate.cuh>
+#include <kittens/kernels/attn/host/prebuilt/list.cuh>
 
-void kittens::kernels::add_fp16_attention(attention_candidates& all) { add_sixteen_bit_attention<dtype::fp16>(all); }
+void kittens::kernels::add_fp16_attention(attention_registry& all) { add_sixteen_bit_attention<dtype::fp16>(all); }

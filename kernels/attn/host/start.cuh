@@ -1,0 +1,168 @@
+// From a problem and a kernel to its launches.
+#pragma once
+
+#include <kittens/kernels/attn/device/merge.cuh>
+#include <kittens/kernels/attn/device/planner.cuh>
+#include <kittens/kernels/attn/host/cost.cuh>
+#include <kittens/kernels/common/fill.cuh>
+#include <kittens/kernels/registry/launchable.cuh>
+
+namespace kittens::kernels {
+
+using attention_kernel = launchable<attention_parameters>;
+
+/// A dense call can do without its workspace, and then does not split its keys.
+inline bool can_split(const attention_problem& problem, const call_options& options) {
+    if (problem.has_tables() || split_slots(problem) == 0) return split_slots(problem) > 0;
+    return options.workspace != nullptr &&
+           options.workspace_bytes >= attention_scratch(problem, nullptr).layout.bytes();
+}
+
+class attention_launch {
+    using order = attention_schedule::order;
+
+public:
+    /// The configuration is the kernel's, and can run the problem.
+    attention_launch(const attention_problem& problem, const call_options& options, attention_config config,
+                     variant_traits variant = {})
+        : problem_(problem),
+          config_(config),
+          strategy_(best_strategy(problem, config, can_split(problem, options), variant)),
+          scratch_(problem, options.workspace),
+          workspace_bytes_(options.workspace_bytes) {}
+
+    status start(const attention_kernel& kernel) {
+        const placement& where = problem_.where;
+        if (problem_.has_tables() || strategy_.splits) {
+            KITTENS_TRY(scratch_.layout.check(workspace_bytes_, "attention_workspace"));
+        }
+        if (problem_.is_empty()) return write_empty_results();
+        set_arguments();
+        set_schedule();
+        KITTENS_TRY(make_maps(kernel.tiles));
+        const attention_schedule& schedule = given_.schedule;
+        if (schedule.kind == order::planned && !problem_.reuse_plan) {
+            const attention_planner<> planner{schedule.batch,
+                                              schedule.tiling,
+                                              schedule.plan,
+                                              schedule.split_tiles,
+                                              schedule.workers,
+                                              slots_,
+                                              shortest_part_steps(config_),
+                                              where.fills_gpu};
+            KITTENS_TRY(launch(planner, where.of(1)));
+        }
+        KITTENS_TRY(kernel.start(given_, where.of(schedule.workers * config_.cluster)));
+        if (!schedule.merges_later) return {};
+        const int tiles = schedule.is_dealt() ? schedule.even.size() / strategy_.parts : slots_ / 2;
+        const divisor pieces(given_.splits.pieces(given_.splits.rows));
+        const split_merger<> merger{schedule, given_.splits, given_.outputs, given_.packing,
+                                    tiles,    pieces,        where.fills_gpu};
+        return launch(merger, where.of(where.sms));
+    }
+
+private:
+    /// For a call with no queries or no keys, of which TMA can make no map.
+    status write_empty_results() const {
+        KITTENS_TRY(fill_tensor(as_view<uint16_t, 4>(problem_.o), 0, problem_.where));
+        const global_view<const float, 3> sinks{problem_.sinks.data, {}, {0, problem_.sinks.strides[0], 0}};
+        return fill_tensor(as_view<float, 3>(problem_.lse), -infinity, problem_.where, sinks);
+    }
+
+    void set_arguments() {
+        const int heads = strategy_.packed_heads;
+        if (problem_.kind.paged) {
+            given_.table = {problem_.page_table, divisor(int(problem_.k.extents[2])), int(problem_.k.extents[0])};
+        }
+        given_.packing = {problem_.heads, heads, divisor(64 / heads)};
+        given_.heads_per_kv = divisor(problem_.heads / problem_.kv_heads);
+        given_.window = problem_.window;
+        given_.scale = problem_.scale;
+        given_.fills_gpu = problem_.where.fills_gpu;
+        given_.scores = problem_.scores;
+        given_.q_descale = problem_.q_descale, given_.k_descale = problem_.k_descale,
+        given_.v_descale = problem_.v_descale;
+        given_.sinks = problem_.sinks;
+        given_.outputs = {as_view<uint16_t, 4>(problem_.o), as_view<float, 3>(problem_.lse),
+                          problem_.o.type == dtype::fp16};
+    }
+
+    void set_schedule() {
+        attention_schedule& to = given_.schedule;
+        to.kind = strategy_.order;
+        to.batch = problem_.batch;
+        to.tiling = tiling_of(problem_, config_, strategy_.packed_heads);
+        to.workers = problem_.where.clusters_of(config_.cluster);
+        if (strategy_.splits) set_splits();
+        if (to.kind == order::shares) {
+            to.shares = share_schedule(strategy_.groups, strategy_.group_size,
+                                       strategy_.splits ? shortest_part_steps(config_) : 1);
+            to.workers = to.shares.workers(), slots_ = to.shares.slots();
+            if (!strategy_.splits) to.tiling.reach = 1;  // a tile of one step is never cut
+        } else if (to.kind == order::planned) {
+            to.workers = static_cast<int>(std::min<int64_t>(to.workers, most_tiles(problem_, to.tiling) + slots_));
+            to.plan = scratch_.plan;
+            to.plan.signature = signature();
+        } else {
+            to.parts = divisor(strategy_.parts), to.tiles = divisor(to.tiling.tiles(to.batch.queries.extent));
+            const int rows = to.batch.size * to.tiling.head_groups * strategy_.parts, cols = to.tiles.value();
+            to.even = grid_schedule(rows, cols, to.workers);
+            to.ramp = ramp_schedule(rows, cols, to.workers);
+            to.head_groups = divisor(to.tiling.head_groups);
+            to.workers = to.even.workers();
+        }
+    }
+
+    void set_splits() {
+        const attention_batch& batch = problem_.batch;
+        const int heads = strategy_.packed_heads, queries = given_.schedule.tiling.queries.value();
+        split_results& splits = given_.splits = scratch_.splits;
+        splits.rows = slot_rows(problem_, config_, heads);
+        while (splits.ways < 16 && splits.ways * 8 < strategy_.parts) splits.ways *= 2;
+        slots_ = usable_slots(problem_, splits.rows);
+        // A producer's four warps each take a piece in one trip to L2, and another launch costs about four trips.
+        const int64_t likely_queries =
+            std::min<int64_t>(ceil_div<int64_t>(problem_.tokens(batch.queries), batch.size), queries);
+        given_.schedule.merges_later =
+            strategy_.order != order::shares || splits.pieces(int(likely_queries) * heads) > 16;
+        given_.schedule.split_tiles = scratch_.split_tiles;
+    }
+
+    uint64_t signature() const {
+        const attention_schedule& of = given_.schedule;
+        uint64_t hash = 0x6B69'7474'656E'7321;
+        for (const int value : {of.batch.size, of.batch.queries.extent, of.batch.keys.extent, of.tiling.head_groups,
+                                of.tiling.queries.value(), of.tiling.reach, config_.tile_k, of.workers, slots_,
+                                int(scratch_.layout.bytes() >> 8)}) {
+            hash = (hash ^ hash >> 29 ^ static_cast<uint32_t>(value)) * 0x9E37'79B9'7F4A'7C15;
+        }
+        return hash;
+    }
+
+    status make_maps(const tile_shapes& tiles) {
+        using all = attention_parameters;
+        const token_axis& queries = problem_.batch.queries;
+        const int heads = strategy_.packed_heads;
+        KITTENS_TRY(make_sequence_map("q", given_.q, as_view<const void, 4>(problem_.q), queries, tiles.of[all::q_tile],
+                                      heads));
+        KITTENS_TRY(
+            make_sequence_map("o", given_.o, as_view<void, 4>(problem_.o), queries, tiles.of[all::o_tile], heads));
+        KITTENS_TRY(make_view("k", given_.k, problem_.k, tiles.of[all::k_tile]));
+        return make_view("v", given_.v, problem_.v, tiles.of[all::v_tile]);
+    }
+
+    status make_view(const char* name, paged_view<any_tile>& view, const tensor& from, tile_shape tile) const {
+        if (problem_.kind.paged) return make_paged_view(name, view, as_view<const void, 4>(from), tile);
+        return make_sequence_map(name, view.map, as_view<const void, 4>(from), problem_.batch.keys, tile);
+    }
+
+    const attention_problem& problem_;
+    attention_config config_;
+    attention_strategy strategy_;
+    attention_scratch scratch_;
+    size_t workspace_bytes_;
+    attention_parameters given_{};
+    int slots_ = 0;
+};
+
+}  // namespace kittens::kernels
