@@ -1,4 +1,5 @@
-// Causal attention in BF16, with an online softmax. Each block takes 128 queries of one head.
+// Causal attention in BF16, from the library's online softmax and score rules. Each block takes 128 queries of one
+// head.
 #include "support/attention_driver.cuh"
 
 using namespace kittens;
@@ -18,7 +19,8 @@ struct attention_kernel {
 
     tensor_map<tile, 3> q, k, v;  // [heads, length, dim]
     tensor_map<o_outbox::tile, 3> o;
-    float scale;  // includes log2(e), for exp2
+    int length;
+    float scale;
 
     KITTENS_DEVICE void operator()(shared& memory) const {
         const int head = this_block().index().y;
@@ -43,39 +45,35 @@ struct attention_kernel {
         const auto q_stage = queries.pop();
         const auto my_queries = subtile<64, dim>(slot(q_stage), {wg.index(), 0});
 
-        // For each query: the highest score so far and, relative to that, the sums of weights and of weighted values.
-        col_vector<64> peak, total{};
-        reg_tile<float, 64, dim> sum{};
-        fill(peak, -infinity);
-        const auto weight = [&](float score, float highest) { return fast::exp2((score - highest) * scale); };
+        const score_rules<> causal{.window = {.right = 0}, .variant = {}};
+        const int first_query = step * diagonal + 64 * wg.index();
+        const query_tile rows{{.batch = 0, .head = head, .query = first_query, .queries = length, .keys = length}};
+        online_softmax<bf16> softmax;
+        reg_tile<float, 64, dim> output{};
 
         for (int index = 0; index <= diagonal; ++index) {
             reg_tile<float, 64, step> scores;
             const auto k_stage = keys.pop();
             wait(mma(wg, scores, my_queries, transposed(slot(k_stage)), write_mode::overwrite));
             k_stage.release();
-            const auto up_to_own_key = [&](int row) { return column_range{.end = 64 * wg.index() + row + 1}; };
-            if (index == diagonal) mask(wg, scores, up_to_own_key, -infinity);
+            if (index == diagonal) causal.mask(wg, scores, rows, step * index);
 
-            col_vector<64> shrink, raised = reduce_rows(wg, scores, maximum{});
-            map(raised, maximum{}, raised, peak);
-            map(shrink, weight, peak, raised);
-            peak = raised;
-            map(scores, weight, scores, peak);
-            map(total, times{}, total, shrink);
-            map(total, plus{}, total, reduce_rows(wg, scores, plus{}));
-            map(sum, times{}, sum, shrink);
+            if (index == 0) {
+                softmax.start(wg, scores, scale);
+            } else if (softmax.update(wg, scores)) {
+                output *= softmax.correction();
+            }
+            softmax.exponentiate(scores);
 
-            const auto weights = convert<bf16>(wg, scores);
+            const auto probabilities = convert<bf16>(wg, scores);
             const auto v_stage = values.pop();
-            wait(mma(wg, sum, weights, slot(v_stage), write_mode::accumulate));
+            wait(mma(wg, output, probabilities, slot(v_stage), write_mode::accumulate));
             v_stage.release();
         }
         q_stage.release();
 
-        const auto divide = [](float value, float by) { return value * fast::reciprocal(by); };
-        map(sum, divide, sum, total);
-        memory.out.open(wg).send(o.at({head, step * diagonal + 64 * wg.index(), 0}), sum);
+        output *= softmax.finish(wg).factor;
+        memory.out.open(wg).send(o.at({head, first_query, 0}), output);
     }
 };
 
@@ -87,8 +85,9 @@ status start_attention(global_view<const bf16, 3> q, global_view<const bf16, 3> 
     KITTENS_TRY(make_tensor_map("k", kernel.k, k));
     KITTENS_TRY(make_tensor_map("v", kernel.v, v));
     KITTENS_TRY(make_tensor_map("o", kernel.o, o));
-    kernel.scale = 1.44269504f / std::sqrt(float{attention_kernel::dim});
-    const int tiles = ceil_div<int>(q.extents[1], attention_kernel::step), heads = static_cast<int>(q.extents[0]);
+    kernel.length = static_cast<int>(q.extents[1]);
+    kernel.scale = 1 / std::sqrt(float{attention_kernel::dim});
+    const int tiles = ceil_div(kernel.length, attention_kernel::step), heads = static_cast<int>(q.extents[0]);
     return launch(kernel, {.blocks = {tiles, heads}});
 }
 

@@ -7,13 +7,13 @@ using namespace kittens;
 
 /// A token sees only its own document. Documents lie one after another, so their bounds say it all.
 struct document_mask {
+    static constexpr bool same_mask_for_all_heads = true;
     global_view<const int, 2> document_of;  // [B, S]
     global_view<const int, 2> starts;       // [B, documents + 1]
 
     KITTENS_DEVICE column_range visible(const attention_row& row) const {
-        const int document = document_of.data[document_of.offset({row.batch, row.query})];
-        return {starts.data[starts.offset({row.batch, document})],
-                starts.data[starts.offset({row.batch, document + 1})]};
+        const int document = document_of[{row.batch, row.query}];
+        return {starts[{row.batch, document}], starts[{row.batch, document + 1}]};
     }
 };
 
@@ -23,7 +23,7 @@ struct block_sparse_mask {
     global_view<const uint8_t, 3> attends;  // [H, ceil(Sq / side), ceil(Sk / side)]
 
     KITTENS_DEVICE bool sees(const attention_row& row, int key) const {
-        return attends.data[attends.offset({row.head, row.query / side, key / side})] != 0;
+        return attends[{row.head, row.query / side, key / side}] != 0;
     }
 
     KITTENS_DEVICE coverage covers(const attention_row& first, const attention_row& last, column_range keys) const {
@@ -32,7 +32,7 @@ struct block_sparse_mask {
             for (int row = first.query / side; row <= last.query / side; ++row) {
             KITTENS_ROLLED
             for (int col = keys.begin / side; col <= (keys.end - 1) / side; ++col) {
-                const bool seen = attends.data[attends.offset({first.head, row, col})] != 0;
+                const bool seen = attends[{first.head, row, col}] != 0;
                 any |= seen, all &= seen;
             }
         }
