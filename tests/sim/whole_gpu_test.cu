@@ -78,9 +78,11 @@ TEST_F(WholeGpu, OnlyOddSeedsStartBlocksInOrder) {
 
 TEST_F(WholeGpu, EverySeedRunsEachBlockOnceAndInterleavesThem) {
     const auto take_two_tickets = [t = t](nothing&) {
-        const auto [x, y, z] = this_block().index();
+        const grid_index at = this_block().index();
         for (int turn = 0; turn < 2; ++turn) {
-            once([&](const issuer& /*me*/) { t->out[turn][x + 4 * (y + 3 * z)] = atomic_add(t->counts, 1) + 1; });
+            once([&](const issuer& /*me*/) {
+                t->out[turn][at.x + 4 * (at.y + 3 * at.z)] = atomic_add(t->counts, 1) + 1;
+            });
         }
     };
     const kernel_of<warps<1, cluster_of<2>>, nothing, decltype(take_two_tickets), false> kernel{take_two_tickets};

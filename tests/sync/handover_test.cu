@@ -72,5 +72,24 @@ TEST_F(Handover, AGatherersPushPublishesEveryThreadsStores) {
     EXPECT_EQ(out.download(), counting_up(out.size()));
 }
 
+struct tests_of_a_count {
+    using team = warps<1>;
+    struct shared {};
+    int *count, *reached;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        elect(this_warp(), [&](const issuer& me) {
+            global_counter{count}.raise(me, 2);
+            for (int least = 1; least <= 3; ++least) reached[least - 1] = global_counter{count}.has_reached(me, least);
+        });
+    }
+};
+
+TEST_F(Handover, ACounterHasReachedItsCountAndThoseBelow) {
+    const device_buffer<int> count(std::vector<int>{0}), reached(3);
+    ASSERT_TRUE(runs(tests_of_a_count{count.data(), reached.data()}));
+    EXPECT_EQ(reached.download(), (std::vector<int>{1, 1, 0}));
+}
+
 }  // namespace
 }  // namespace kittens::test

@@ -76,15 +76,10 @@ KITTENS_DEVICE void before_boxes([[maybe_unused]] const CUtensorMap* map, [[mayb
 #endif
 }
 
-/// These two enclose a loop that polls a count in global memory.
-KITTENS_DEVICE void before_wait_for_count([[maybe_unused]] int least) {
+/// This thread's next atomic load serves only to ask whether a count is at least `least`.
+KITTENS_DEVICE void before_count_test([[maybe_unused]] int least) {
 #ifdef KITTENS_SIMULATED
-    sim::begin_wait_for_count(least);
-#endif
-}
-KITTENS_DEVICE void after_wait_for_count() {
-#ifdef KITTENS_SIMULATED
-    sim::end_wait_for_count();
+    sim::announce_count_test(least);
 #endif
 }
 

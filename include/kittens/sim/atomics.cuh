@@ -115,6 +115,7 @@ inline void release_word(thread_state& me, const atomic_request& request, uint64
 /// Enters an atomic operation that has just had, or is just about to have, this outcome.
 KITTENS_SIM_CALL void record_atomic(thread_state& me, const atomic_request& request, atomic_outcome outcome,
                                     const origin& from) {
+    me.polls.awaited_count = std::exchange(me.announced_count, {});
     if (request.op == atomic_op::store) me.launch->released_words.erase(request.target);
     acquire_word(me, request, static_cast<int>(outcome.old));
     touch_through_pointer(me, request.target, request.bytes,
@@ -146,7 +147,6 @@ KITTENS_SIM_CALL void fence_memory(thread_state& me, int order) {
     if (releases(order)) release_into(me.at_release_fence, me);
 }
 
-KITTENS_SIM_ENTRY void begin_wait_for_count(int least) { running->polls.awaited_count = least; }
-KITTENS_SIM_ENTRY void end_wait_for_count() { running->polls.awaited_count.reset(); }
+KITTENS_SIM_ENTRY void announce_count_test(int least) { running->announced_count = least; }
 
 }  // namespace kittens::detail::sim

@@ -55,8 +55,10 @@ public:
     access_checker(const thread_state& me, const counted<access>& done, uint32_t lanes, effect what,
                    const block_state* owner)
         : me_(me), launch_(*me.launch), done_(done), lanes_(lanes), what_(what), owner_(owner) {
-        if (modifies(what)) finish_writes(launch_);
-        if (modifies(what) && !done->is_asynchronous()) finish_loads(me);
+        if (!modifies(what)) return;
+        finish_writes(launch_);
+        me.last_read = {};
+        if (!done->is_asynchronous()) finish_loads(me);
     }
 
     [[gnu::always_inline]] void visit(history& past, const unsigned char* chunk, uint16_t bytes = whole_chunk) const {

@@ -51,9 +51,13 @@ inline uint32_t shared_address(const void* pointer) { return sim::address_of(poi
 
 template <class T>
 T load_shared(uint32_t address) {
-    T value;
-    sim::load_shared(&value, address, sizeof(T), alignof(T), sim::reach::own_block);
-    return value;
+    if constexpr (sizeof(T) == 4 && alignof(T) == 4) {
+        return bit_cast<T>(sim::load_shared_word(address, sim::reach::own_block));
+    } else {
+        T value;
+        sim::load_shared(&value, address, sizeof(T), alignof(T));
+        return value;
+    }
 }
 template <class T>
 void store_shared(uint32_t address, const T& value) {
@@ -62,11 +66,7 @@ void store_shared(uint32_t address, const T& value) {
 }
 
 inline uint32_t map_to_rank(uint32_t address, int rank) { return sim::address_in_rank(address, rank); }
-inline uint32_t load_cluster(uint32_t address) {
-    uint32_t word = 0;
-    sim::load_shared(&word, address, 4, 4, sim::reach::cluster);
-    return word;
-}
+inline uint32_t load_cluster(uint32_t address) { return sim::load_shared_word(address, sim::reach::cluster); }
 inline void store_cluster(uint32_t address, uint32_t word) {
     sim::store_shared(address, &word, 4, 4, sim::reach::cluster);
 }

@@ -73,7 +73,9 @@ enum class memory_space { shared, global };
 void* shared_base();
 uint32_t address_of(const void* pointer);
 uint32_t address_in_rank(uint32_t address, int rank);
-void load_shared(void* value, uint32_t address, uint32_t bytes, uint32_t alignment, reach scope);
+void load_shared(void* value, uint32_t address, uint32_t bytes, uint32_t alignment);
+/// The same for a word, which is quicker.
+uint32_t load_shared_word(uint32_t address, reach scope);
 void store_shared(uint32_t address, const void* value, uint32_t bytes, uint32_t alignment, reach scope);
 void fence_proxies(memory_space space);
 
@@ -98,9 +100,7 @@ enum class atomic_op {
 
 /// Returns the old value. `order` is one of the compiler's __ATOMIC_ constants.
 uint64_t atomic(atomic_op op, const void* target, int bytes, int order, uint64_t operand = 0, uint64_t expected = 0);
-/// Between these, the thread polls a count until that is at least `least`, and takes no other notice of its value.
-void begin_wait_for_count(int least);
-void end_wait_for_count();
+void announce_count_test(int least);
 
 // mbarriers.cuh
 

@@ -128,10 +128,11 @@ struct thread_life {
     std::vector<counted<access>> small_copy_accesses;
 
     mutable counted<lane_time> unfinished_loads;  // those that it was the first of its warp to make
-    repeated_read last_read;
+    mutable repeated_read last_read;
     mutable counted<access> last_seen_copy;  // a cache
 
     polling polls;
+    std::optional<int> announced_count;
     vector_clock at_release_fence, for_acquire_fence;
 
     int lane() const { return index & 31; }

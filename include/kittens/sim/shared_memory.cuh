@@ -81,11 +81,22 @@ KITTENS_SIM_CALL void touch_ordinarily(const thread_state& me, shared_range rang
     touch_shared(me, range, instant_access(me, access_kind::ordinary, {me.where}), me.lane_bit(), what);
 }
 
-KITTENS_SIM_ENTRY void load_shared(void* value, uint32_t address, uint32_t bytes, uint32_t alignment, reach scope) {
+[[gnu::always_inline]] inline void read_shared(void* value, uint32_t address, uint32_t bytes, uint32_t alignment,
+                                               reach scope) {
     thread_state& me = *running;
     const shared_range range = locate(me, address, bytes, alignment, scope);
     if (!repeats_last_read(me, range.pointer(), bytes)) touch_ordinarily(me, range, effect::read);
-    bytes == 4 ? memcpy(value, range.pointer(), 4) : memcpy(value, range.pointer(), bytes);
+    memcpy(value, range.pointer(), bytes);
+}
+
+KITTENS_SIM_ENTRY void load_shared(void* value, uint32_t address, uint32_t bytes, uint32_t alignment) {
+    read_shared(value, address, bytes, alignment, reach::own_block);
+}
+
+KITTENS_SIM_ENTRY uint32_t load_shared_word(uint32_t address, reach scope) {
+    uint32_t word = 0;
+    read_shared(&word, address, 4, 4, scope);
+    return word;
 }
 
 KITTENS_SIM_ENTRY void store_shared(uint32_t address, const void* value, uint32_t bytes, uint32_t alignment,

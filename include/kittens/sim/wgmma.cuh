@@ -44,14 +44,17 @@ public:
         for (size_t index = 0; index < 16; ++index) {
             const unsigned char* const chunk = memory + offset(first_row, static_cast<uint32_t>(index));
             if (format.bytes == 1) {
+#pragma GCC unroll 16
                 for (size_t i = 0; i < 16; ++i) values[index / 2][index % 2 * 16 + i] = format.values[chunk[i]];
                 continue;
             }
             uint16_t bits[8];
             memcpy(bits, chunk, 16);
             if (mn_major_) {
+#pragma GCC unroll 8
                 for (size_t i = 0; i < 8; ++i) values[i][index] = format.values[bits[i]];
             } else {
+#pragma GCC unroll 8
                 for (size_t i = 0; i < 8; ++i) values[index / 2][index % 2 * 8 + i] = format.values[bits[i]];
             }
         }

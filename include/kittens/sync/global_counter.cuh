@@ -18,11 +18,14 @@ struct global_counter {
         detail::check::at(where);
         detail::ptx::add_release(count, by);
     }
+    /// If so, the caller sees what came before the raises that took the count that far.
+    KITTENS_DEVICE bool has_reached(const issuer& me, int least, KITTENS_CALLER) const {
+        detail::check::before_count_test(least);
+        return value(me, where) >= least;
+    }
     KITTENS_DEVICE void wait_for(const issuer& me, int least, KITTENS_CALLER) const {
-        detail::check::before_wait_for_count(least);
-        while (value(me, where) < least) {
+        while (!has_reached(me, least, where)) {
         }
-        detail::check::after_wait_for_count();
     }
 };
 
