@@ -20,6 +20,13 @@ target_link_libraries(on_simulator PRIVATE kittens::kittens)
 enable_testing()
 add_test(NAME own_kernel COMMAND on_simulator)
 
+target_sources(on_gpu PRIVATE host_part.cpp)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    add_executable(race race.cpp)
+    target_link_libraries(race PRIVATE kittens::kittens)
+    add_test(NAME race COMMAND race)
+endif()
+
 if(NOT TARGET kittens::kernels OR NOT TARGET kittens::kernels_sim OR TARGET primitives_gpu OR TARGET demo_gpu)
     message(FATAL_ERROR "a user must get the kernels' targets, and neither tests nor examples")
 endif()
