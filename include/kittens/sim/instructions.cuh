@@ -51,7 +51,7 @@ inline uint32_t shared_address(const void* pointer) { return sim::address_of(poi
 
 template <class T>
 T load_shared(uint32_t address) {
-    if constexpr (sizeof(T) == 4 && alignof(T) == 4) {
+    if constexpr (sizeof(T) <= 4 && alignof(T) >= 4) {
         return bit_cast<T>(sim::load_shared_word(address, sim::reach::own_block));
     } else {
         T value;
