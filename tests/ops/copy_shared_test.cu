@@ -162,12 +162,12 @@ TEST_F(CopyShared, GathersRowsAndFillsTheRestWithZeros) {
     check_gathered_rows<shared_tile<float, 16, 24>, warp>();
 }
 
-template <class Narrow, class Wide, class Scope>
+template <class Narrow, class Wide, class Scope, int Cols>
 struct widen_shared {
     using team = warps<Scope::warps>;
     struct shared {
-        shared_tile<Narrow, 16, 128> narrow;
-        shared_tile<Wide, 16, 128> wide;
+        shared_tile<Narrow, 16, Cols> narrow;
+        shared_tile<Wide, 16, Cols> wide;
     };
     global_view<Narrow, 2> in;
     global_view<Wide, 2> out;
@@ -179,23 +179,24 @@ struct widen_shared {
     }
 };
 
-template <class Narrow, class Wide, class Scope>
+template <class Narrow, class Wide, class Scope, int Cols = 128>
 void check_widening() {
     TRACE_INSTANCE();
-    const matrix values = tabulate(16, 128, [](int row, int col) {
+    const matrix values = tabulate(16, Cols, [](int row, int col) {
         Narrow value;
         value.__x = static_cast<uint8_t>(128 * row + col + row / 2 * 37);  // NOLINT(bugprone-integer-division)
         return static_cast<float>(value);
     });
     const device_matrix<Narrow> in(values);
-    const device_matrix<Wide> out(16, 128);
-    ASSERT_TRUE(runs(widen_shared<Narrow, Wide, Scope>{in.view(), out.view()}));
+    const device_matrix<Wide> out(16, Cols);
+    ASSERT_TRUE(runs(widen_shared<Narrow, Wide, Scope, Cols>{in.view(), out.view()}));
     EXPECT_TRUE(same(out.download(), in.download()));
 }
 
 TEST_F(CopyShared, ConvertWidensEveryFp8Value) {
     check_widening<e4m3, bf16, warpgroup>();
     check_widening<e4m3, fp16, warp>();
+    check_widening<e4m3, fp16, warpgroup, 192>();
     check_widening<e5m2, bf16, warp>();
 }
 

@@ -46,7 +46,9 @@ struct mean_of_steps {
         if (task.part.parts == 1) return store(me, global_view<float, 2>{target.data, {rows, dim}, {dim, 1}}, output);
         softmax_totals<col_vector<16, warp>> totals;
         fill(totals.peak, 1e12f), fill(totals.sum, float(to - from));
-        splits.store(me, task.part, output, totals, [](int row) { return row < rows ? row : -1; });
+        const auto row_in_slot = [](int row) { return row < rows ? row : -1; };
+        splits.store(me, task.part, columns<tile::cols / 2>(output, 0), nullptr, row_in_slot);
+        splits.store(me, task.part, columns<tile::cols / 2>(output, 1), totals, row_in_slot, tile::cols / 2);
         sync(me);
         elect(me, [&](const issuer& one) {
             splits.counter(task.part).open(one);

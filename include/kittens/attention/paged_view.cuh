@@ -60,18 +60,25 @@ struct paged_source {
     /// TMA cannot leave out part of a page, and a NaN in an unused slot must not reach the products.
     KITTENS_DEVICE bool is_gathered() const { return rows.kind == key_block::form::partial || view.box_rows == 0; }
 
-    /// Each warp loads its own rows. One thread alone could not issue a prefill's small boxes fast enough.
-    template <class Scope>
+    /// Each warp loads its own rows. One thread alone could not issue a prefill's small boxes fast enough. In a
+    /// cluster, one block's warp loads them for all.
+    template <int Blocks, class Scope>
     KITTENS_DEVICE void load_boxes(Scope scope, Tile& to, mbarrier landed) const {
+        if (Blocks > 1 && warp_in(scope) % Blocks != ptx::cluster_rank()) return;
+        constexpr uint16_t ranks = (1 << Blocks) - 1;
         constexpr int per_warp = Tile::rows / Scope::warps;
         const uint32_t start = ptx::shared_address(&to) + warp_in(scope) * per_warp * Tile::layout::width;
         KITTENS_ROLLED
         for (int row = 0; row < per_warp; row += view.box_rows) {
             const auto from = place(ptx::shuffle(rows.page, row), ptx::shuffle(rows.slot, row));
             if (ptx::elect()) {
-                landed.before_copy(from.bytes, where);
+                Blocks == 1 ? landed.before_copy(from.bytes, where) : landed.before_copy(from.bytes, ranks, where);
                 for_each_box<Tile>(start + row * Tile::layout::width, from, [&](uint32_t address, const int(&at)[5]) {
-                    ptx::tensor_load<5>(address, from.map, at, landed.address, from.hint);
+                    if constexpr (Blocks == 1) {
+                        ptx::tensor_load<5>(address, from.map, at, landed.address, from.hint);
+                    } else {
+                        ptx::tensor_load_multicast<5>(address, from.map, at, landed.address, ranks, from.hint);
+                    }
                 });
             }
             ptx::sync_warp();

@@ -16,8 +16,8 @@ struct partial_output {
 };
 
 /// Merges `load(0)` to `load(parts - 1)`, each a `partial_output<Cols>`, in a fixed order. One that has no keys is left
-/// out, whatever its values hold. Each run of `ways` lanes, a power of two, shares the parts of one merge, and its first
-/// lane gets the result.
+/// out, whatever its values hold. Each run of `ways` lanes, a power of two, shares the parts of one merge, and its
+/// first lane gets the result.
 template <int Cols, class Load>
 KITTENS_DEVICE partial_output<Cols> merge_parts(warp /*scope*/, int parts, int ways, Load&& load) {
     constexpr int together = 8;  // loads in flight
@@ -68,20 +68,24 @@ struct split_results {
     /// As for `merge_parts`. A way for each eight parts takes one trip to memory.
     int ways = 1;
 
-    /// Stores a normalised output, whose columns start at `first_col`. `row_in_slot(row)` is negative to leave one out.
-    template <detail::register_tile Tile, class Vector, class RowInSlot>
+    /// Stores a normalised output, whose columns start at `first_col`, and the rows' totals. `row_in_slot(row)` is
+    /// negative to leave one out. Of warpgroups that share the columns, all but one may pass `nullptr` for the totals.
+    template <detail::register_tile Tile, class Totals, class RowInSlot>
     KITTENS_DEVICE void store(typename Tile::scope scope, const split_part& part, const Tile& output,
-                              const softmax_totals<Vector>& row_totals, RowInSlot&& row_in_slot,
+                              [[maybe_unused]] const Totals& row_totals, RowInSlot&& row_in_slot,
                               int first_col = 0) const {
         const int64_t first = int64_t{part.slot(part.index)} * rows;
-        const int my_col = first_col + detail::my_position(scope, {0, 0, 0}).col;
-        detail::for_each_run<Vector>([&](detail::run_index run) {
+        const int my_col = detail::my_position(scope, {0, 0, 0}).col;
+        detail::for_each_run<col_vector<Tile::rows, typename Tile::scope>>([&](detail::run_index run) {
             const int row = row_in_slot(detail::my_position(scope, run).row);
             if (row < 0) return;
-            if (my_col == 0) {
-                totals[first + row] = {detail::get_value(row_totals.peak, run, 0), detail::get_value(row_totals.sum, run, 0)};
+            if constexpr (!std::is_same_v<Totals, decltype(nullptr)>) {
+                if (my_col == 0) {
+                    totals[first + row] = {detail::get_value(row_totals.peak, run, 0),
+                                           detail::get_value(row_totals.sum, run, 0)};
+                }
             }
-            auto* const mine = reinterpret_cast<packet<float, 2>*>(outputs + (first + row) * dim + my_col);
+            auto* const mine = reinterpret_cast<packet<float, 2>*>(outputs + (first + row) * dim + first_col + my_col);
             KITTENS_UNROLL
             for (run.group = 0; run.group < Tile::groups; ++run.group) {
                 if (first_col + 8 * run.group < dim) mine[4 * run.group] = detail::get_run(output, run);

@@ -108,6 +108,14 @@ KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KIT
                       Wide::cols == Narrow::cols && passes * threads == Wide::rows * per_row,
                   "kittens: convert an FP8 shared tile to a 16-bit one of its shape, with 8 elements or more a thread");
     detail::check::at(where);
+    // Rows of 192 do not divide among the threads, so each pass would keep addresses of its own in registers.
+    if constexpr (Wide::cols == 192 && Wide::rows * 8 % threads == 0) {
+        KITTENS_ROLLED
+        for (int piece = 0; piece < 3; ++piece) {
+            convert(scope, subtile<Wide::rows, 64>(to, {0, piece}), subtile<Wide::rows, 64>(from, {0, piece}), where);
+        }
+        return;
+    }
     // The swizzle repeats every 8 rows, so after `period` passes an address is an earlier one plus a constant.
     constexpr int period = 8 * per_row % threads == 0     ? 8 * per_row / threads
                            : threads % (8 * per_row) == 0 ? 1

@@ -65,18 +65,28 @@ public:
             } else if (source.is_one_box()) {
                 load_box(source.one_box(), where);
             } else {
-                static_assert(blocks == 1, "kittens: pages cannot be multicast");
                 wait_until_free(where);
                 if (source.is_gathered()) {
                     source.gather(scope_, next_tile());
                     landed().arrive_gathered(scope_, where);
                 } else {
-                    source.load_boxes(scope_, next_tile(), landed());
+                    // A warp that loads nothing could otherwise fall a whole round of the ring behind.
+                    if constexpr (blocks > 1) sync(scope_, where);
+                    source.template load_boxes<blocks>(scope_, next_tile(), landed());
                     if_elected([&] { expect(tile::bytes, where); });
                 }
             }
             advance();
             loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
+        }
+
+        /// A place that is this block's own, and so is not multicast. It may come among paged sources.
+        template <detail::place_in_tensor Place>
+        KITTENS_DEVICE void push_direct(const Place& from, KITTENS_CALLER) {
+            wait_until_free(where);
+            sync(scope_, where);  // so that no warp loses count of the stage's rounds
+            load_box<1>(from, where);
+            advance();
         }
 
         /// As a `converting_ring`'s; here nothing is ever held back.
@@ -106,13 +116,13 @@ public:
             detail::ptx::mbarrier_arrive(landed().address, detail::check::gatherer_weight - 1);
         }
 
-        template <class Place>
+        template <int Blocks = blocks, class Place>
         KITTENS_DEVICE void load_box(const Place& from, detail::site where) const {
             if (!leads()) return;
             wait_until_free(where);
             if_elected([&] {
                 expect(from.bytes, where);
-                if constexpr (blocks == 1) {
+                if constexpr (Blocks == 1) {
                     detail::load_boxes(next_tile(), from, landed());
                 } else if (loading_rank_ == detail::ptx::cluster_rank()) {
                     detail::multicast_boxes(next_tile(), from, landed(), (1 << blocks) - 1);
@@ -165,6 +175,13 @@ public:
             if (held_ == Depth) convert_oldest(where);
             arriving_.push(source, where);
             ++held_;
+        }
+
+        /// A place of a Tile, which is not converted. It flushes first.
+        template <detail::place_in_tensor Place>
+        KITTENS_DEVICE void push_direct(const Place& from, KITTENS_CALLER) {
+            flush(where);
+            converted_.push_direct(from, where);
         }
 
         /// Hands on the tiles that are held back. Call it after the last push.
