@@ -40,6 +40,9 @@ struct attention_arguments {
     /// Says that the workspace was last used by a call with the same shapes, options and lengths, such as the layer
     /// before, and saves planning the batch again.
     bool reuse_plan = false;
+    /// For latent attention, instead of `page_table` and `seq_lens`: int32 [B, Sq, N] or [total, N], the slots of k
+    /// that each query sees, as page * page_size + slot. A negative entry is unused.
+    tensor key_slots = {};
 };
 
 /// The bytes of `options.workspace` that the call needs. Tensors' data is not looked at.

@@ -32,7 +32,8 @@ inline attention_arguments from_c(const kittens_attention_arguments& c) {
         .k_descale = from_c(c.k_descale),
         .v_descale = from_c(c.v_descale),
         .batch_invariant = c.batch_invariant != 0,
-        .reuse_plan = c.reuse_plan != 0};
+        .reuse_plan = c.reuse_plan != 0,
+        .key_slots = from_c(c.key_slots)};
 }
 
 }  // namespace kittens::kernels

@@ -27,6 +27,7 @@ typedef struct {
     float softcap;    /* 0 means none */
     int32_t reserved; /* must be 0 */
     int32_t batch_invariant, reuse_plan;
+    kittens_tensor key_slots;
 } kittens_attention_arguments;
 
 typedef struct {

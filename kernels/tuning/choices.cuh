@@ -38,6 +38,7 @@ const tuning_format& gemm_tuning();
 const tuning_format& four_bit_tuning();
 const tuning_format& attention_tuning();
 const tuning_format& attention_backward_tuning();
+const tuning_format& mla_tuning();
 const tuning_format& quantize_tuning();
 
 inline constexpr const char* tuning_header = "kittens-tuning 2";

@@ -46,7 +46,8 @@ AT(forward, causal, 1384); AT(forward, has_window_left, 1388); AT(forward, windo
 AT(forward, has_window_right, 1396); AT(forward, window_right, 1400); AT(forward, scale, 1404);
 AT(forward, softcap, 1408); AT(forward, reserved, 1412);
 AT(forward, batch_invariant, 1416); AT(forward, reuse_plan, 1420);
-ENDS_WITH(forward, reuse_plan);
+AT(forward, key_slots, 1424);
+ENDS_WITH(forward, key_slots);
 
 typedef kittens_attention_backward_arguments backward;
 CALL(backward); AT(backward, workspace, 24); AT(backward, workspace_bytes, 32); AT(backward, forward, 40);

@@ -6,6 +6,7 @@
 #include <tests/kernels/gemm_call.cuh>
 #include <tests/kernels/gemm_variant_call.cuh>
 #include <tests/kernels/merge_call.cuh>
+#include <tests/kernels/mla_call.cuh>
 #include <tests/kernels/streams.cuh>
 
 #include <future>
@@ -64,6 +65,11 @@ std::unique_ptr<kernel_call> make_paged_attention(uint64_t seed, int growth) {
         normal_inputs({.heads = 4 * growth, .kv_heads = growth, .dim = 64, .lengths = lengths, .page_size = 16}, seed));
 }
 
+std::unique_ptr<kernel_call> make_latent_attention(uint64_t seed, int growth) {
+    const auto lengths = rotated({{1, 200 * growth}, {1, 5 * growth}}, seed);
+    return std::make_unique<mla_call>(mla_case{.lengths = lengths, .heads = 8 * growth * growth, .seed = seed});
+}
+
 std::unique_ptr<kernel_call> make_backward(uint64_t seed, int growth) {
     const auto lengths = rotated({{20 * growth, 140 * growth}, {9 * growth, 0}}, seed);
     auto call = std::make_unique<backward_call>(
@@ -95,8 +101,9 @@ const auto kinds = testing::Values(
     call_kind{"Gemm", make_gemm}, call_kind{"ExpertGemm", make_expert_gemm},
     call_kind{"FourBitGemm", make_four_bit_gemm}, call_kind{"Attention", make_attention<false>},
     call_kind{"CausalAttention", make_attention<true>}, call_kind{"PackedFp8Attention", make_packed_attention},
-    call_kind{"PagedAttention", make_paged_attention}, call_kind{"AttentionBackward", make_backward},
-    call_kind{"MergeAttention", make_merge}, call_kind{"Append", make_append});
+    call_kind{"PagedAttention", make_paged_attention}, call_kind{"LatentAttention", make_latent_attention},
+    call_kind{"AttentionBackward", make_backward}, call_kind{"MergeAttention", make_merge},
+    call_kind{"Append", make_append});
 std::string name_of_kind(const testing::TestParamInfo<call_kind>& info) { return info.param.name; }
 INSTANTIATE_TEST_SUITE_P(, EveryCall, kinds, name_of_kind);
 INSTANTIATE_TEST_SUITE_P(, LargeEveryCall, kinds, name_of_kind);

@@ -3,6 +3,7 @@
 #include <tests/kernels/attention_call.cuh>
 #include <tests/kernels/gemm_call.cuh>
 #include <tests/kernels/merge_call.cuh>
+#include <tests/kernels/mla_call.cuh>
 
 #include <sys/mman.h>
 
@@ -52,7 +53,7 @@ void check_stretched(Call& call, status (*start)(const Arguments&, const call_op
     call.clear_outputs();
     copy_elements(far, near);
     call_options options;
-    if constexpr (std::is_same_v<Call, attention_call>) options = call.with_workspace();
+    if constexpr (requires { call.with_workspace(); }) options = call.with_workspace();
     ASSERT_TRUE(completed(start(arguments, options)));
     copy_elements(near, far);
     EXPECT_TRUE(call.is_right()) << ", axis " << axis;
@@ -117,6 +118,18 @@ TEST_F(LargeOffsets, InEachTensorOfTheBackwardPass) {
         EXPECT_TRUE(call.is_right());
         *far = near;
     }
+}
+
+TEST_F(LargeOffsets, InEachTensorOfLatentAttention) {
+    using all = attention_arguments;
+    const auto over_own_keys = +[](const all& given, const call_options& options) {
+        all arguments = given;
+        arguments.v = given.k, arguments.v.extents[3] = 512;
+        return attention(arguments, options);
+    };
+    mla_call paged({.lengths = {{1, 9}, {1, 300}}}), sparse({.lengths = {{1, 9}, {1, 70}}, .list = 20});
+    for (const auto member : {&all::q, &all::k, &all::o}) check_stretched(paged, over_own_keys, member, 0);
+    for (const auto member : {&all::k, &all::key_slots}) check_stretched(sparse, over_own_keys, member, 0);
 }
 
 TEST_F(LargeOffsets, InEachTensorOfAMerge) {

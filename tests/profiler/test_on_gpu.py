@@ -38,6 +38,9 @@ class OnGpu(ProgramTest):
         shape = "--queries 1 --keys 4000 --kv-heads 4 --page-size 16 --kv-dtype bf16,e4m3"
         self.from_nvrtc(f"attn {shape} --tile-dim 128 --tile-q 64 --tile-k 64 --stages 5")
 
+    def test_latent_attention(self):
+        self.from_nvrtc("mla --batch 5 --keys 3000 --dtype fp16 --cluster 2")
+
     def test_attention_backward(self):
         filters = "--tile-dim 96 --tile-value-dim 96 --q-stages 2 --dout-stages 2 --k-stages 1 --splits 0,3"
         self.from_nvrtc(f"attn_backward --batch 2 --queries 500 --heads 4 --kv-heads 2 --dim 96 {filters}")
@@ -50,6 +53,7 @@ class OnGpu(ProgramTest):
             (GPU, "trace gemm"),
             (GPU, "trace attn"),
             (GPU, "trace attn_backward"),
+            (GPU, "trace mla"),
             ("own_kernel_traced_gpu", "trace"),
         ):
             waits = [row["share"] for row in self.rows(program, arguments) if "a filled stage" in row["name"]]

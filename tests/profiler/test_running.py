@@ -29,6 +29,9 @@ class Verifying(ProgramTest):
         self.verifies("gemm_4bit --m 5 --n 72 --k 256 --scale-span 32,row --zero-points 1 --dtype bf16,fp16")
         self.verifies("gemm_4bit --m 9 --n 72 --k 96 --weights mxfp4 --groups 2 --grouping masked,ragged")
 
+    def test_latent_attention(self):
+        self.verifies("mla --batch 2 --queries 2 --heads 4 --keys 70 --lookup table,list --kv-dtype auto,e4m3")
+
     def test_gemm_kinds(self):
         shape = "gemm --m 70 --n 136 --k 272"
         (row, *_) = self.verifies(f"{shape} --summing block,fine,promoted,direct")

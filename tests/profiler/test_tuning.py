@@ -36,6 +36,14 @@ class Tuning(ProgramTest):
         self.assertTrue((self.home / "tuned.txt").read_text().startswith("kittens-tuning 2\n"))
         self.assertLessEqual(self.choice(f"{GEMM} --tuning tuned.txt").items(), best.items())
 
+    def test_latent_attention_follows_the_file(self):
+        shape = "mla --batch 1 --keys 20 --heads 128"
+        self.rows(SIM, f"tune {shape} --save tuned.txt")
+        saved = (self.home / "tuned.txt").read_text().rstrip()
+        for cluster in (1, 2):
+            (self.home / "tuned.txt").write_text(f"{saved[:-1]}{cluster}\n")
+            self.assertEqual(self.choice(f"{shape} --tuning tuned.txt"), {"cluster": cluster})
+
     def test_a_failure_does_not_end_the_search(self):
         (best,) = self.rows("faulty_sim", "tune --fault 1,3,7", FAILURE)
         self.assertIn(best["fault"], (0, 7))

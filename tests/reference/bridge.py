@@ -112,6 +112,7 @@ class _AttentionArguments(ctypes.Structure):
         ("scale", ctypes.c_float),
         ("softcap", ctypes.c_float),
         *_integers("reserved", "batch_invariant", "reuse_plan"),
+        ("key_slots", _Tensor),
     ]
 
 
@@ -376,9 +377,9 @@ def _attention_arguments(
     reuse_plan: bool = False,
     **tables: Tensor | None,
 ) -> tuple[dict[str, Any], dict[str, Tensor | None]]:
-    """Splits attention's keywords into C fields and tensors, which are those of `_ATTENTION_TABLES`."""
+    """Splits attention's keywords into C fields and tensors, which are `_ATTENTION_TABLES` and `key_slots`."""
     del max_seqlen_q, max_seqlen_k  # the kernels read the lengths on the device
-    if unknown := sorted(set(tables) - set(_ATTENTION_TABLES)):
+    if unknown := sorted(set(tables) - {*_ATTENTION_TABLES, "key_slots"}):
         raise TypeError(f"{unknown[0]}: attention has no such keyword")
     fields: dict[str, Any] = {"max_sms": max_sms, "causal": causal}
     fields |= {"batch_invariant": batch_invariant, "reuse_plan": reuse_plan}
@@ -447,10 +448,11 @@ def attention_backward(
     return dq, dk, dv
 
 
-def paged_attention(
-    q: Tensor, k_cache: Tensor, v_cache: Tensor, *, page_table: Tensor, seq_lens: Tensor, **options: Any
-) -> tuple[Tensor, Tensor]:
-    return attention(q, k_cache, v_cache, page_table=page_table, seq_lens=seq_lens, **options)
+def paged_attention(q: Tensor, k_cache: Tensor, v_cache: Tensor, **options: Any) -> tuple[Tensor, Tensor]:
+    """`attention` with `page_table` and `seq_lens` or, over a latent cache, with `key_slots`."""
+    if options.get("page_table") is None and options.get("key_slots") is None:
+        raise TypeError("page_table: it is not given; paged_attention needs it or key_slots")
+    return attention(q, k_cache, v_cache, **options)
 
 
 def merge_attention(

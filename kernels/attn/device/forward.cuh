@@ -130,7 +130,7 @@ private:
         using accumulator = two_level_accumulator<typename writer::output_tile>;
         const auto& rules = walk().rules;
         const writer results{given, wg, memory.out[wg.index()]};
-        results.clear_unused_tokens();
+        tile_results{given, wg}.clear_unused_tokens(consumer_count);
         auto tasks = memory.tasks.open_reader(wg);
         auto keys = memory.k.open_reader(wg, walk().is_paged());
         auto values = memory.v.open_reader(wg, walk().is_paged());

@@ -56,6 +56,8 @@ struct attention_parameters {
     global_view<const float, 1> sinks;
     attention_outputs outputs;
     split_results splits;
+    /// For latent attention.
+    global_view<const int, 3> key_slots;
 };
 
 }  // namespace kittens::kernels

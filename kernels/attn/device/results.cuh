@@ -6,6 +6,57 @@
 
 namespace kittens::kernels {
 
+/// What a consumer writes with ordinary stores.
+struct tile_results {
+    const attention_parameters& given;
+    warpgroup wg;
+
+    /// Packed tokens outside all the sequences get what a query that sees no key does. `consumers` of each block call
+    /// it.
+    KITTENS_DEVICE void clear_unused_tokens(int consumers) const {
+        const warp me = wg.my_warp();
+        const int warps = 4 * consumers, index = this_block().index().x * warps + me.index() % warps;
+        given.schedule.batch.queries.for_each_unused(index, this_block().grid().x * warps, [&](int token) {
+            KITTENS_ROLLED
+            for (int col = 8 * me.thread(); col < given.outputs.o.extents[3]; col += 8 * 32) {
+                KITTENS_ROLLED
+                for (int head = 0; head < given.packing.all_heads; ++head) given.outputs.write(0, head, token, col, {});
+            }
+        });
+    }
+
+    KITTENS_DEVICE void write_lse(const attention_work& work, const query_tile& queries,
+                                  const softmax_totals<>& totals) const {
+        if (given.outputs.lse.data == nullptr) return;
+        col_vector<64> lse = totals.lse();
+        const int first_token = work.task.sequence.queries.start + queries.first.query;
+        const auto write_one = [&](float value, position at) {
+            const auto [query, head] = place_of(queries, at.row);
+            if (at.col == 0 && head >= 0)
+                given.outputs.lse[{queries.first.batch, queries.first.head + head, first_token + query}] = value;
+            return value;
+        };
+        map(lse, write_one, lse, coordinates(wg));
+    }
+
+    template <class Tile, class Totals>
+    KITTENS_DEVICE void write_part(const attention_work& work, const query_tile& queries, const Tile& output,
+                                   const Totals& totals, int first_col = 0) const {
+        const auto row_in_slot = [&](int row) {
+            const auto [query, head] = place_of(queries, row);
+            return head < 0 ? -1 : (queries.first.query - work.queries[0].first.query + query) * queries.heads + head;
+        };
+        given.splits.store(wg, work.task.part, output, totals, row_in_slot, first_col);
+    }
+
+private:
+    /// The row's place among the consumer's queries and heads. The head is negative if there is no such query.
+    static KITTENS_DEVICE position place_of(const query_tile& queries, int row) {
+        const int head = row / queries.per_head, query = row % queries.per_head;
+        return {query, head < queries.heads && queries.first.query + query < queries.first.queries ? head : -1};
+    }
+};
+
 template <attention_config Config, attention_kind Kind>
 struct result_writer {
     static constexpr int cols = out_cols(Config, Kind);
@@ -17,19 +68,6 @@ struct result_writer {
     warpgroup wg;
     tile& staging;
 
-    /// Packed tokens outside all the sequences get what a query that sees no key does.
-    KITTENS_DEVICE void clear_unused_tokens() const {
-        constexpr int warps = Config.tile_q / 16;
-        const warp me = wg.my_warp();
-        const int index = this_block().index().x * warps + me.index() - 4, col = 8 * me.thread();
-        given.schedule.batch.queries.for_each_unused(index, this_block().grid().x * warps, [&](int token) {
-            KITTENS_ROLLED
-            for (int head = 0; head < given.packing.all_heads && col < given.outputs.o.extents[3]; ++head) {
-                given.outputs.write(0, head, token, col, {});
-            }
-        });
-    }
-
     KITTENS_DEVICE void write(const attention_work& work, output_tile& output, softmax_totals<> totals) const {
         const query_tile& queries = work.queries[wg.index()];
         if (given.sinks.data != nullptr && work.task.part.index == 0) {
@@ -40,8 +78,9 @@ struct result_writer {
         }
         if constexpr (Kind.kv == dtype::e4m3) totals.factor *= work.v_scale;
         output *= totals.factor;
-        if (Config.cluster == 1 && work.task.part.parts > 1) return write_part(work, queries, output, totals);
-        if (given.outputs.lse.data != nullptr) write_lse(work, queries, totals.lse());
+        if (Config.cluster == 1 && work.task.part.parts > 1)
+            return tile_results{given, wg}.write_part(work, queries, output, totals);
+        tile_results{given, wg}.write_lse(work, queries, totals);
         if constexpr (widens(Kind)) {  // one kernel serves both types of query
             if (given.outputs.is_fp16)
                 return send(reinterpret_cast<shared_tile<fp16, 64, cols>&>(staging), work, queries, output);
@@ -55,23 +94,6 @@ struct result_writer {
     }
 
 private:
-    /// The row's place among the consumer's queries and heads. The head is negative if there is no such query.
-    KITTENS_DEVICE position place_of(const query_tile& queries, int row) const {
-        const int head = row / queries.per_head, query = row % queries.per_head;
-        return {query, head < queries.heads && queries.first.query + query < queries.first.queries ? head : -1};
-    }
-
-    KITTENS_DEVICE void write_lse(const attention_work& work, const query_tile& queries, col_vector<64> lse) const {
-        const int first_token = work.task.sequence.queries.start + queries.first.query;
-        const auto write_one = [&](float value, position at) {
-            const auto [query, head] = place_of(queries, at.row);
-            if (at.col == 0 && head >= 0)
-                given.outputs.lse[{queries.first.batch, queries.first.head + head, first_token + query}] = value;
-            return value;
-        };
-        map(lse, write_one, lse, coordinates(wg));
-    }
-
     template <class Staging>
     KITTENS_DEVICE void send(Staging& buffer, const attention_work& work, const query_tile& queries,
                              const output_tile& output) const {
@@ -91,14 +113,6 @@ private:
             });
             sync(wg.my_warp());  // or the compiler takes the caller's loop for divergent
         }
-    }
-
-    KITTENS_DEVICE void write_part(const attention_work& work, const query_tile& queries, const output_tile& output,
-                                   const softmax_totals<>& totals) const {
-        given.splits.store(wg, work.task.part, output, totals, [&](int row) {
-            const auto [query, head] = place_of(queries, row);
-            return head < 0 ? -1 : (queries.first.query - work.queries[0].first.query + query) * queries.heads + head;
-        });
     }
 };
 

@@ -112,6 +112,11 @@ public:
         return true;
     }
 
+    /// For a kernel whose tiles are never dealt out. It needs no `advance`.
+    KITTENS_DEVICE bool take_by_lengths(attention_task& task) {
+        return of_.kind == order::planned ? take_planned(task) : take_share(task);
+    }
+
     /// Every thread calls it after each task, which keeps the place in uniform registers.
     KITTENS_DEVICE void advance() {
         if (of_.kind == order::even) index_ += of_.workers;

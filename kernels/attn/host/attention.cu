@@ -2,6 +2,7 @@
 #include <kittens/kernels/attn/host/check.cuh>
 #include <kittens/kernels/attn/host/kernels.cuh>
 #include <kittens/kernels/attn/host/start.cuh>
+#include <kittens/kernels/attn/mla/host/plan.cuh>
 
 namespace kittens {
 namespace kernels {
@@ -97,6 +98,11 @@ status start_attention(const attention_problem& problem, const call_options& opt
     return attention_launch(problem, options, config).start(kernel);
 }
 
+status start_attention(const attention_problem& problem, const call_options& options, attention_config config,
+                       const attention_strategy& strategy, const attention_kernel& kernel) {
+    return attention_launch(problem, options, config, strategy).start(kernel);
+}
+
 tuning_line tuning_line_of(const attention_problem& problem) {
     const attention_batch& batch = problem.batch;
     // A window's sides count from 1, as 0 stands for none.
@@ -145,6 +151,7 @@ status attention_workspace(const attention_arguments& arguments, size_t& bytes, 
 status prepare(const attention_arguments& arguments, const call_options& options) {
     kernels::attention_problem problem;
     KITTENS_TRY(kernels::check_attention(arguments, options, false, problem));
+    if (problem.is_latent()) return kernels::prepare_mla(problem);
     if (problem.is_empty() || problem.batch_invariant) return {};
     const std::optional<attention_config> better = kernels::better_config(problem);
     if (!better) return {};
@@ -154,6 +161,10 @@ status prepare(const attention_arguments& arguments, const call_options& options
 status attention(const attention_arguments& arguments, const call_options& options) {
     kernels::attention_problem problem;
     KITTENS_TRY(kernels::check_attention(arguments, options, true, problem));
+    if (problem.is_latent()) {
+        const auto& chosen = kernels::choose_mla_kernel(problem);
+        return kernels::start_mla(problem, options, chosen.key.config, chosen.kernel);
+    }
     const auto& chosen = kernels::choose_kernel(problem, kernels::can_split(problem, options));
     return kernels::start_attention(problem, options, chosen.key.config, chosen.kernel);
 }

@@ -1,7 +1,7 @@
 // From attention's arguments to its problem.
 #pragma once
 
-#include <kittens/kernels/attn/host/problem.cuh>
+#include <kittens/kernels/attn/mla/host/check.cuh>
 
 #include <cmath>
 
@@ -75,7 +75,11 @@ inline status check_dim(const char* name, const tensor& operand) {
     const int64_t dim = operand.extents[3], step = 16 / size_of(operand.type);
     if (dim > 0 && dim <= 256 && dim % step == 0) return {};
     return {status_code::invalid_argument,
-            "%s: the head dimension is %" PRId64 "; it must be a multiple of %" PRId64 ", up to 256", name, dim, step};
+            "%s: the head dimension is %" PRId64 "; it must be a multiple of %" PRId64 ", up to 256%s",
+            name,
+            dim,
+            step,
+            dim > 256 ? ", or 576 in q and k with 512 in v" : ""};
 }
 
 class attention_checker {
@@ -85,20 +89,22 @@ public:
 
     status check(const call_options& options) {
         KITTENS_TRY(place(options, problem_.where));
+        KITTENS_TRY(check_lists_alone(given_));
         KITTENS_TRY(check_kind());
         KITTENS_TRY(check_tensors());
         KITTENS_TRY(check_batch());
         KITTENS_TRY(check_numbers());
-        return check_tables();
+        KITTENS_TRY(check_tables());
+        return check_latent(given_, with_data_, problem_);
     }
 
 private:
     status check_kind() {
         const dtype q = given_.q.type;
-        const bool paged = given_.page_table.given();
+        const bool paged = given_.page_table.given() || given_.key_slots.given();
         KITTENS_TRY(check_type("q", q, size_of(q) == 2 || q == dtype::e4m3, "bf16, fp16 or e4m3"));
         problem_.kind = {q, paged && given_.k.type == dtype::e4m3 ? dtype::e4m3 : q, paged};
-        if (given_.seq_lens.given() != paged) {
+        if (given_.seq_lens.given() != given_.page_table.given()) {
             return {status_code::invalid_argument, "seq_lens: it is %s; it must come with page_table",
                     paged ? "not given" : "given alone"};
         }
@@ -116,14 +122,16 @@ private:
         const char* const kv_axes = to.kind.paged ? "[pages, page_size, Hk, D]" : "[B, Sk, Hk, D]";
         const dtype out = to.kind.q == dtype::e4m3 ? dtype::bf16 : to.kind.q;
         KITTENS_TRY(check_tokens({"q", to.kind.q, 4, "[B, Sq, H, D]"}, given_.q, packed_q, with_data_, to.q));
-        KITTENS_TRY(check_dim("q", to.q));
+        to.dim = int(to.q.extents[3]);
+        if (!to.is_latent()) KITTENS_TRY(check_dim("q", to.q));
         KITTENS_TRY(check_tokens({"k", to.kind.kv, 4, kv_axes}, given_.k, packed_k, with_data_, to.k));
         KITTENS_TRY(check_extent("k", "the head dimension", to.k.extents[3], to.q.extents[3], "as in q"));
-        KITTENS_TRY(check_dim("k", to.k));
+        if (!to.is_latent()) KITTENS_TRY(check_dim("k", to.k));
         if (!to.kind.paged) KITTENS_TRY(check_like("k", to.k, to.q, 1, "as in q"));
         KITTENS_TRY(check_tokens({"v", to.kind.kv, 4, kv_axes}, given_.v, packed_k, with_data_, to.v));
         KITTENS_TRY(check_like("v", to.v, to.k, 3, "as in k"));
-        KITTENS_TRY(check_dim("v", to.v));
+        KITTENS_TRY(to.is_latent() ? check_extent("v", "the head dimension", to.v.extents[3], 512, "as q's is 576")
+                                   : check_dim("v", to.v));
         KITTENS_TRY(check_tokens({"o", out, 4, "[B, Sq, H, D]", true}, given_.o, packed_q, with_data_, to.o));
         KITTENS_TRY(check_like("o", to.o, to.q, 3, "as in q"));
         KITTENS_TRY(check_extent("o", "the head dimension", to.o.extents[3], to.v.extents[3], "as in v"));
@@ -134,7 +142,7 @@ private:
             KITTENS_TRY(check_like("lse", to.lse, to.q, 3, "as in q"));
         }
         to.heads = int(to.q.extents[1]), to.kv_heads = int(to.k.extents[1]);
-        to.dim = int(to.q.extents[3]), to.value_dim = int(to.v.extents[3]);
+        to.value_dim = int(to.v.extents[3]);
         if (to.heads > 0 && (to.kv_heads == 0 || to.heads % to.kv_heads != 0)) {
             return {status_code::invalid_argument, "k: the number of heads is %d; it must divide q's, %d", to.kv_heads,
                     to.heads};
@@ -165,6 +173,25 @@ private:
         return {};
     }
 
+    status check_lists() {
+        const int64_t* const extents = problem_.q.extents;
+        auto& lists = problem_.key_slots;
+        if (problem_.batch.queries.is_packed()) {
+            global_view<const int, 2> packed;
+            KITTENS_TRY(check_table("key_slots", given_.key_slots, "[total, N]", {extents[2], -1}, packed));
+            lists = {packed.data, {1, extents[2], packed.extents[1]}, {0, packed.strides[0], packed.strides[1]}};
+        } else {
+            KITTENS_TRY(check_table("key_slots", given_.key_slots, "[B, Sq, N]", {extents[0], extents[2], -1}, lists));
+        }
+        if (lists.extents[2] > 1)
+            KITTENS_TRY(
+                check_extent("key_slots", "the last axis's stride", lists.strides[2], 1, "as a list is contiguous"));
+        const int64_t tiles =
+            std::min(lists.extents[0] * lists.extents[1], max_tiles + 1) * ceil_div(problem_.heads, 64);
+        KITTENS_TRY(check_at_most("key_slots", "the lists times ceil(H / 64)", tiles, max_tiles));
+        return check_at_most("key_slots", "a list's length", lists.extents[2], max_listed_keys);
+    }
+
     status check_batch() {
         attention_problem& to = problem_;
         attention_batch& batch = to.batch;
@@ -177,7 +204,8 @@ private:
         int64_t keys = to.k.extents[2];
         if (to.kind.paged) {
             if (keys == 0) return {status_code::invalid_argument, "k: the page size is 0; it must be at least 1"};
-            keys *= to.page_table.extents[1];
+            KITTENS_TRY(check_lists());
+            keys = to.is_sparse() ? to.key_slots.extents[2] : keys * to.page_table.extents[1];
         }
         const int64_t queries = to.q.extents[2], packing = to.kind.paged && to.heads > 0 ? to.heads / to.kv_heads : 1;
         KITTENS_TRY(

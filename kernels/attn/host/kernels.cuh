@@ -9,6 +9,8 @@
 
 namespace kittens::kernels {
 
+struct attention_strategy;
+
 struct attention_key {
     attention_kind kind;
     attention_config config;
@@ -47,6 +49,9 @@ const attention_registry::entry& choose_kernel(const attention_problem& problem,
 /// Launches any kernel that can run the problem.
 status start_attention(const attention_problem& problem, const call_options& options, attention_config config,
                        const launchable<attention_parameters>& kernel);
+
+status start_attention(const attention_problem& problem, const call_options& options, attention_config config,
+                       const attention_strategy& strategy, const launchable<attention_parameters>& kernel);
 
 tuning_line tuning_line_of(const attention_problem& problem);
 

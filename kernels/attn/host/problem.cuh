@@ -22,6 +22,8 @@ struct attention_problem {
     global_view<const float, 1> sinks;
     global_view<const float, 2> q_descale, k_descale, v_descale;
     global_view<const int, 2> page_table;
+    /// [batch, token, entry], with packed tokens as in `q`.
+    global_view<const int, 3> key_slots;
     bool batch_invariant = false, reuse_plan = false;
     placement where;
 
@@ -29,6 +31,9 @@ struct attention_problem {
         return batch.size == 0 || heads == 0 || batch.queries.extent == 0 || batch.keys.extent == 0 ||
                k.extents[0] == 0;
     }
+    /// Whether it is for the kernel in mla/.
+    bool is_latent() const { return dim == 576; }
+    bool is_sparse() const { return key_slots.data != nullptr; }
     /// Whether only the device knows the lengths.
     bool has_tables() const { return batch.queries.is_packed() || kind.paged; }
     bool changes_scores() const { return scores.capping.cap() != 0 || scores.bias.slopes.data != nullptr; }

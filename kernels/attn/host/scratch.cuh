@@ -21,11 +21,12 @@ inline int split_slots(const attention_problem& problem) {
     const int64_t tiles = ceil_div<int64_t>(rows, 128) * problem.kv_heads * (queries.is_packed() ? 1 : size);
     const bool may_be_uneven = problem.kind.paged || (keys.is_packed() && keys.extent / 2 > queries.extent);
     if (!may_be_uneven && tiles > (rows <= 128 ? 8 : 2) * problem.where.sms) return 0;
-    return std::min((problem.has_tables() ? 6 : 4) * problem.where.sms, 2048);
+    return std::min((problem.is_latent() ? 2 : problem.has_tables() ? 6 : 4) * problem.where.sms, 2048);
 }
 
 /// Of all the slots together.
 inline int64_t split_rows(const attention_problem& problem) {
+    if (problem.is_latent()) return split_slots(problem) * int64_t{64};
     return split_slots(problem) * std::min<int64_t>(rows_for_each_kv_head(problem), 128);
 }
 

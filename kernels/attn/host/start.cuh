@@ -25,9 +25,14 @@ public:
     /// The configuration is the kernel's, and can run the problem.
     attention_launch(const attention_problem& problem, const call_options& options, attention_config config,
                      variant_traits variant = {})
+        : attention_launch(problem, options, config,
+                           best_strategy(problem, config, can_split(problem, options), variant)) {}
+
+    attention_launch(const attention_problem& problem, const call_options& options, attention_config config,
+                     const attention_strategy& strategy)
         : problem_(problem),
           config_(config),
-          strategy_(best_strategy(problem, config, can_split(problem, options), variant)),
+          strategy_(strategy),
           scratch_(problem, options.workspace),
           workspace_bytes_(options.workspace_bytes) {}
 
@@ -82,6 +87,7 @@ private:
         given_.scores = problem_.scores;
         given_.q_descale = problem_.q_descale, given_.k_descale = problem_.k_descale,
         given_.v_descale = problem_.v_descale;
+        given_.key_slots = problem_.key_slots;
         given_.sinks = problem_.sinks;
         given_.outputs = {as_view<uint16_t, 4>(problem_.o), as_view<float, 3>(problem_.lse),
                           problem_.o.type == dtype::fp16};
@@ -124,7 +130,7 @@ private:
         const int64_t likely_queries =
             std::min<int64_t>(ceil_div<int64_t>(problem_.tokens(batch.queries), batch.size), queries);
         given_.schedule.merges_later =
-            strategy_.order != order::shares || splits.pieces(int(likely_queries) * heads) > 16;
+            problem_.is_latent() || strategy_.order != order::shares || splits.pieces(int(likely_queries) * heads) > 16;
         given_.schedule.split_tiles = scratch_.split_tiles;
     }
 

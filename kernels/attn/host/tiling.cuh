@@ -11,6 +11,7 @@ namespace kittens::kernels {
 
 /// How many heads may share a tile: one; as many as fill it exactly; and as many as can.
 inline std::array<int, 3> packing_choices(const attention_problem& problem) {
+    if (problem.is_sparse()) return {64, 64, 64};  // a list serves a single query
     const int group = problem.heads / problem.kv_heads;
     int most = std::min(group, 64);
     while (problem.kv_heads > 1 && group % most != 0) --most;

@@ -37,7 +37,7 @@ public:
         if (batch_ * pages_each_ > 1 << 26) throw usage_error("there are more sequences or pages than the limit, 2^26");
         q_ = to.input(kind.q, {tokens, heads, dim});
         k_ = to.input(kind.kv, {batch_ * pages_each_, page_, kv_heads, dim});
-        v_ = to.input(kind.kv, {batch_ * pages_each_, page_, kv_heads, value_dim});
+        v_ = dim == 576 ? k_ : to.input(kind.kv, {batch_ * pages_each_, page_, kv_heads, value_dim});
         add_tables(to);
         const auto of_o = [self = *this](const indices& at) { return self.expected(at[0], at[1], at[2]); };
         const auto of_lse = [self = *this](const indices& at) { return self.expected(at[1], at[0], -1); };
@@ -58,6 +58,7 @@ public:
 
     attention_arguments arguments(call which) const {
         attention_arguments given{q_[which], k_[which], v_[which], o_[which], lse_[which], causal};
+        given.v.extents[3] = value_dim;  // a latent cache's values are a prefix of its keys
         if (window_ > 0) given.window.left = static_cast<int>(window_ - 1);
         if (kind.paged) {
             given.seq_lens = lengths_[which];
@@ -78,9 +79,10 @@ public:
         return given;
     }
 
-    call_options options(call which) {
+    call_options options(call which) { return options(which, arguments(which)); }
+    call_options options(call which, const attention_arguments& given) {
         size_t bytes = 0;
-        check(attention_workspace(arguments(which), bytes));
+        check(attention_workspace(given, bytes));
         if (bytes > 0 && workspace_ == nullptr) workspace_ = device::allocate(static_cast<int64_t>(bytes));
         return {.stream = which.stream, .workspace = workspace_.get(), .workspace_bytes = bytes};
     }

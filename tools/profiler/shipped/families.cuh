@@ -9,6 +9,7 @@ operation_family gemm_family();
 operation_family four_bit_family();
 operation_family attention_family();
 operation_family attention_backward_family();
+operation_family mla_family();
 operation_family quantize_family();
 
 std::vector<preset> gemm_presets();

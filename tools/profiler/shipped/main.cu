@@ -8,7 +8,7 @@ int main(int argc, char** argv) {
     using namespace kittens::profiler::detail;
     return main_for_program(argc, argv,
                             {.families = {gemm_family(), four_bit_family(), attention_family(),
-                                          attention_backward_family(), quantize_family()},
+                                          attention_backward_family(), mla_family(), quantize_family()},
                              .examine = examine_machine,
                              .load_tuning = kittens::load_tuning,
                              .tuning_header = kittens::kernels::tuning_header});

@@ -27,6 +27,10 @@ inline status check_backward(const attention_arguments& forward, const attention
     if (forward.page_table.given()) {
         return {status_code::invalid_argument, "page_table: it is given; the backward pass takes no pages"};
     }
+    KITTENS_TRY(check_not_given("key_slots", forward.key_slots.given(), "the backward pass takes no lists"));
+    if (forward.q.rank == 3 || forward.q.rank == 4) {
+        KITTENS_TRY(check_at_most("q", "the head dimension", forward.q.extents[forward.q.rank - 1], 256));
+    }
     if (!forward.lse.given()) {
         return {status_code::invalid_argument, "lse: it is not given; the backward pass needs the forward's"};
     }
