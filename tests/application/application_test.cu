@@ -100,15 +100,28 @@ void make_green_context(unsigned sms, unsigned flags, CUgreenCtx& made) {
     DRIVER(cuGreenCtxCreate, &made, description, device, CU_GREEN_CTX_DEFAULT_STREAM);
 }
 
+/// Makes the call with `context` current, if there is one, and waits for it.
+void run_in(CUcontext context, cudaStream_t stream, const std::function<status(const call_options&)>& call) {
+    CUcontext current = nullptr;
+    if (context != nullptr) {
+        DRIVER(cuCtxPushCurrent, context);
+    }
+    EXPECT_TRUE(completed(call({.stream = stream}), stream));
+    if (context != nullptr) {
+        DRIVER(cuCtxPopCurrent, &current);
+    }
+    EXPECT_EQ(current, context);
+}
+
 /// Few tiles and a long K ask for the largest clusters, and many tiles for multicast.
-void expect_right_results_in(cudaStream_t stream) {
+void expect_right_results_in(CUcontext context, cudaStream_t stream) {
     for (const product_of_ones& product : {product_of_ones{1, 32, 16384}, {16, 128, 8192}, {1024, 1024, 256}}) {
-        ASSERT_TRUE(completed(gemm(product.arguments(), {.stream = stream}), stream));
+        run_in(context, stream, [&](const call_options& options) { return gemm(product.arguments(), options); });
         EXPECT_TRUE(product.is_right());
     }
     const auto ones = filled<bf16>(1024 * 4 * 128, 1), o = filled<bf16>(1024 * 4 * 128, 0);
-    const tensor x = packed_view(ones.data(), {1, 1024, 4, 128});
-    ASSERT_TRUE(completed(attention({x, x, x, packed_view(o.data(), {1, 1024, 4, 128})}, {.stream = stream}), stream));
+    const tensor x = packed_view(ones.data(), {1, 1024, 4, 128}), result = packed_view(o.data(), {1, 1024, 4, 128});
+    run_in(context, stream, [&](const call_options& options) { return attention({x, x, x, result}, options); });
     EXPECT_TRUE(all_equal(o, 1));
 }
 
@@ -118,20 +131,17 @@ TEST_F(Application, RunsInAGreenContextOfFewSms) {
         SCOPED_TRACE(count);
         CUgreenCtx green = nullptr;
         CUstream stream = nullptr;
-        CUcontext context = nullptr, current = nullptr;
+        CUcontext context = nullptr;
         ASSERT_NO_FATAL_FAILURE(make_green_context(count, flags, green));
         DRIVER(cuGreenCtxStreamCreate, &stream, green, CU_STREAM_NON_BLOCKING, 0);
         stream_capacity capacity;
         ASSERT_TRUE(succeeded(query_capacity(stream, capacity)));
         EXPECT_EQ(capacity.sms, count);
-        expect_right_results_in(stream);
-
         DRIVER(cuCtxFromGreenCtx, &context, green);
-        DRIVER(cuCtxPushCurrent, context);
-        expect_right_results_in(nullptr);
-        DRIVER(cuCtxPopCurrent, &current);
-        EXPECT_EQ(current, context);
-        check_cuda(cudaStreamDestroy(stream));
+        expect_right_results_in(nullptr, stream);
+        expect_right_results_in(context, stream);
+        expect_right_results_in(context, cudaStreamLegacy);
+        DRIVER(cuStreamDestroy, stream);
         DRIVER(cuGreenCtxDestroy, green);
     }
 }
