@@ -71,7 +71,8 @@ TEST_F(SplitKv, EqualSharesCoverEachStepOnceAndTheirPartsMerge) {
         for (auto& [items, steps] : segments)
             items = random.integer(count == 1, 5), steps = random.integer(1, 400 / count);
         const device_buffer<share_schedule::segment> on_device(segments);
-        for (const share_schedule shares : {share_schedule(1), {40, 1}, {5, 4}, {9, 2, 30}}) {
+        for (const share_schedule shares :
+             {share_schedule(1), share_schedule(40), share_schedule(5, 4), share_schedule(9, 2, 30)}) {
             const device_matrix<float> out(count * kernel::most_items * kernel::rows, kernel::dim);
             const device_buffer<float> outputs(shares.slots() * kernel::rows * kernel::dim);
             const device_buffer<softmax_sum> totals(shares.slots() * kernel::rows);

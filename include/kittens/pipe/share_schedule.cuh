@@ -50,7 +50,7 @@ public:
     /// Has no workers.
     share_schedule() = default;
     /// No share has fewer steps than `least_steps`, except the last.
-    KITTENS_HOST_DEVICE share_schedule(int groups, int group_size = 1, int least_steps = 1)
+    KITTENS_HOST_DEVICE explicit share_schedule(int groups, int group_size = 1, int least_steps = 1)
         : groups_(groups), group_size_(group_size), least_steps_(least_steps) {}
 
     KITTENS_HOST_DEVICE int workers() const { return groups_.value() * group_size_.value() * (least_steps_ > 0); }

@@ -14,7 +14,7 @@ struct attention_forward {
     static constexpr int tile_k = Config.tile_k, consumer_count = Config.tile_q / 64;
     static constexpr bool is_fp8 = Kind.q == dtype::e4m3;
 
-    static_assert(sizeof(score_rules<Variant>) > 0);  // which checks the variant
+    static_assert(std::is_destructible_v<score_rules<Variant>>);  // which checks the variant
 
     using team = roles<producer<producer_registers(Config, Kind)>,
                        consumers<consumer_count, consumer_registers(Config, Kind)>, cluster_of<Config.cluster>>;

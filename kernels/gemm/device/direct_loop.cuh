@@ -47,6 +47,7 @@ KITTENS_DEVICE void multiply_directly(warpgroup wg, const gemm_operands& given, 
             if (gathers) publish(wg.my_warp());
             if constexpr (may_trim) {
                 const int k = tile.first_k + 64 * step;
+                // NOLINTNEXTLINE(bugprone-use-after-move): a stage still names its tiles until it is released
                 if (trims) trim_step<Key>(wg, stage, given.kind, {tile.begin_k - k, tile.end_k - k});
             }
             const int end = gathers || trims || step == 0             ? step + 1

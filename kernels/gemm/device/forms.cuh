@@ -88,6 +88,7 @@ KITTENS_DEVICE To same_bits(const From& from) {
 /// Tile number `index` of those that fill the same shared memory.
 template <class Tile, class Memory>
 KITTENS_DEVICE Tile& tile_in(Memory& memory, int index = 0) {
+    // NOLINTNEXTLINE(misc-redundant-expression): the two types may be one
     static_assert(sizeof(Tile) <= sizeof(Memory) && alignof(Tile) <= alignof(Memory));
     return reinterpret_cast<Tile*>(&memory)[index];
 }

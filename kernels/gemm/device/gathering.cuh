@@ -18,7 +18,7 @@ KITTENS_DEVICE int source_row(const gemm_operands& given, int row) {
 template <gemm_key Key, class Piece>
 class scale_sources {
     using tiles = operand_tiles<Key>;
-    static constexpr int piece_rows = sizeof(Piece) / sizeof(float);
+    static constexpr int piece_rows = sizeof(Piece) / 4;  // of FP32 scales
     static constexpr int a_pieces = ceil_div(Key.config.tile_m / piece_rows, 32);
     static constexpr int b_pieces = ceil_div(Key.config.tile_n / tiles::scale_n, 32);
 
