@@ -47,6 +47,8 @@ endif()
 
 if(KITTENS_BUILD_PROFILER)
     add_subdirectory(profiler)
+    include(${PROJECT_SOURCE_DIR}/cmake/profiler_dependencies.cmake)
+    add_subdirectory(llama)
 endif()
 
 # Only as baselines. CMake leaves the toolkit out of the search path, although the loader may not know it.

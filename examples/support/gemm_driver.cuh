@@ -4,9 +4,10 @@
 #include "support.cuh"
 
 #ifndef KITTENS_SIMULATED
+#include "burst.cuh"
+
 #include <cublas_v2.h>
 
-#include <unistd.h>
 #include <algorithm>
 #endif
 
@@ -20,26 +21,6 @@ using gemm_function = status(gemm_input a, gemm_input b, kittens::global_view<ki
 
 inline void check(cublasStatus_t result) {
     if (result != CUBLAS_STATUS_SUCCESS) check({status_code::cuda_error, "cuBLAS: %s", cublasGetStatusString(result)});
-}
-
-/// The milliseconds that one call takes, in a short burst after a rest.
-template <class Call>
-float time_burst(Call call) {
-    constexpr int calls = 16;
-    cudaEvent_t start = nullptr, stop = nullptr;
-    float milliseconds = 0;
-    check(cudaEventCreate(&start));
-    check(cudaEventCreate(&stop));
-    usleep(30'000);
-    call();  // keeps the GPU busy while the others are submitted
-    check(cudaEventRecord(start));
-    for (int index = 0; index < calls; ++index) call();
-    check(cudaEventRecord(stop));
-    check(cudaEventSynchronize(stop));
-    check(cudaEventElapsedTime(&milliseconds, start, stop));
-    check(cudaEventDestroy(start));
-    check(cudaEventDestroy(stop));
-    return milliseconds / calls;
 }
 
 /// Takes the medians of bursts in turn, on nearly normal data, and compares the two results.

@@ -17,3 +17,6 @@ foreach(origin archive git)
                 -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER})
     set_tests_properties(toolchain.from_${origin} PROPERTIES LABELS toolchain)
 endforeach()
+
+kittens_add_executable(nvrtc SOURCES nvrtc_test.cu BACK_ENDS sim GTEST KERNELS
+    DEFINITIONS KITTENS_KERNELS_DIRECTORY="${PROJECT_SOURCE_DIR}/kernels")
