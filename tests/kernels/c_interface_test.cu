@@ -63,7 +63,8 @@ kittens_attention_arguments to_c(const attention_call& call) {
             .softcap = from.softcap.value_or(0),
             .reserved = 0,
             .batch_invariant = from.batch_invariant,
-            .reuse_plan = from.reuse_plan};
+            .reuse_plan = from.reuse_plan,
+            .key_slots = {}};
 }
 
 status from_c(int code) { return {static_cast<status_code>(code), "%s", kittens_last_error()}; }

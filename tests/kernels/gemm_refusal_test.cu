@@ -127,7 +127,7 @@ TEST_F(GemmVariantRefuses, GroupSizesThatOnlyTheDeviceSees) {
     EXPECT_TRUE(is_reported(grouped_by::masked_m, 1, 129, "masked_m"));
     EXPECT_TRUE(is_reported(grouped_by::offsets, 2, 100, "offsets"));
     EXPECT_TRUE(is_reported(grouped_by::k_offsets, 1, 64, "k_offsets"));
-    for (tensor gemm_arguments::*table : {&gemm_arguments::a_rows, &gemm_arguments::d_rows}) {
+    for (const auto table : {&gemm_arguments::a_rows, &gemm_arguments::d_rows}) {
         const variant_call call({.m = 9, .n = 16, .k = 256, .gathers = true, .scatters = true});
         static_cast<int*>((call.arguments().*table).data)[4] = 12;
         const status started = call.start({});

@@ -7,7 +7,7 @@ namespace kittens::test {
 
 struct mla_case {
     /// The queries are packed if their lengths differ.
-    std::vector<sequence_lengths> lengths;
+    std::vector<sequence_lengths> lengths = {};
     int heads = 16, page_size = 64;
     dtype type = dtype::bf16;
     bool fp8_cache = false, causal = true, batch_invariant = false;
