@@ -32,10 +32,19 @@ KITTENS_DEVICE void add_up(sums& out, warpgroup consumer, courier store_warp, co
                            float* values, int* counter) {
     out.send(consumer, reg_tile<float, 64, 96>{}, 0.5f);
     auto end = out.open(store_warp);
-    const sum_turn turn{.values = values, .counter = counter, .cols = 96, .turn = 0, .next_turn = 1, .is_last = false,
+    const sum_turn turn{.values = values,
+                        .counter = counter,
+                        .cols = 96,
+                        .turn = 0,
+                        .next_turn = 1,
+                        .is_last = false,
                         .in_any_order = true};
     end.deliver(96, turn, map.at({0, 0}));
     end.flush();
+}
+
+KITTENS_DEVICE void work_while_lending(staging<team, int>& buffers, courier store_warp, int& count) {
+    buffers.lend(store_warp, [&] { ++count; });
 }
 
 }  // namespace api::gradients

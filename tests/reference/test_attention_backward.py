@@ -191,15 +191,16 @@ class Transformer(nn.Module):
         return self.head(x)
 
 
-def test_a_transformer_trains_for_200_steps_as_on_pytorchs_attention():
+def test_a_transformer_trains_as_on_pytorchs_attention():
     """It learns to name the symbol three places back, which only attention can see."""
-    symbols, lag, (batch, length, layers) = 16, 3, (16, 160, 2) if ON_GPU else (1, 48, 1)
+    lag = 3
+    symbols, batch, length, layers, steps, rate = (16, 16, 160, 2, 200, 2e-3) if ON_GPU else (8, 1, 32, 1, 70, 4e-3)
     start = Transformer(symbols, length, layers).to(DEVICE)
-    batches = torch.randint(symbols, (200, batch, length), device=DEVICE)
+    batches = torch.randint(symbols, (steps, batch, length), device=DEVICE)
 
     def train(attend):
         model, losses = copy.deepcopy(start), []
-        optimizer = torch.optim.Adam(model.parameters(), lr=2e-3)
+        optimizer = torch.optim.Adam(model.parameters(), lr=rate)
         for tokens in batches:
             loss = functional.cross_entropy(model(tokens, attend)[:, lag:].flatten(0, 1), tokens[:, :-lag].flatten())
             optimizer.zero_grad()

@@ -38,12 +38,16 @@ public:
     using tile = shared_tile<T, 64, TileCols>;
 
 private:
-    /// What the store warp asks of its consumer. Tiles of T take half the buffer, so lone parties use each in turn.
-    enum request : int { first_half, second_half, add_and_convert, floats };
+    /// What the store warp asks of its consumer. Tiles of T take half the buffer, so a lone party uses each half in
+    /// turn, or both at once for a wide tile.
+    enum request : int { first_half, second_half, both_halves, add_and_convert, floats };
+
+    static constexpr int parts = Cols / TileCols;
+    static KITTENS_DEVICE int first_tile(request asked) { return asked == second_half ? parts : 0; }
 
     union buffer {
         float values[64 * Cols];
-        tile halves[2][Cols / TileCols];
+        tile tiles[2 * parts];
     };
 
     /// A store warp has too few registers for this.
@@ -62,10 +66,18 @@ public:
     KITTENS_DEVICE void send(warpgroup consumer, const reg_tile<float, 64, Width>& values, float scale = 1,
                              KITTENS_CALLER) {
         static_assert(Width % TileCols == 0, "kittens: make TileCols divide the columns of the tile sent");
+        request asked = floats;
         KITTENS_UNROLL
         for (int first = 0; first < Width; first += Cols) {
-            buffers_.borrow(
-                consumer, [&](buffer& mine) { hand_over(consumer, mine, values, first, scale, where); }, where);
+            const bool is_second = first / Cols % 2 == 1;
+            if (is_second && asked == both_halves) continue;
+            const auto fill = [&](buffer& mine) {
+                asked = deliveries_[consumer.index()].asked;
+                hand_over(consumer, mine, asked, values, first, scale, where);
+                if (is_second || first + Cols >= Width || asked != both_halves) return;
+                hand_over(consumer, mine, second_half, values, first + Cols, scale, where);
+            };
+            buffers_.borrow(consumer, fill, where);
         }
     }
 
@@ -83,35 +95,42 @@ public:
         template <int Rank>
         KITTENS_DEVICE void deliver(int width, const sum_turn& given, const detail::tensor_place<tile, Rank>& to) {
             const detail::site where = to.where;
-            as_issuer([&](const issuer& /*me*/) { job_.sum = given, job_.to = detail::bit_cast<decltype(job_.to)>(to); });
+            as_issuer(
+                [&](const issuer& /*me*/) { job_.sum = given, job_.to = detail::bit_cast<decltype(job_.to)>(to); });
             const sum_turn& sum = job_.sum;
             int awaited = sum.cols <= 0 ? 0 : sum.in_any_order && !sum.is_last && sum.turn > 0 ? 1 : sum.turn;
             KITTENS_ROLLED
-            for (int first = 0; first < width; first += Cols) {
-                const int cols = clamp(width - first, 0, Cols);
-                if (awaited > 0) {
-                    // Only the last party must wait before the buffer is filled. Looking now saves time later.
-                    if (sum.is_last) wait_for(awaited, where);
-                    if (sum.is_last || has_reached(awaited, where)) awaited = 0;
-                }
+            for (int first = 0; first < width;) {
+                const int cols = clamp(width - first, 0, sum.is_last && sum.turn == 0 ? 2 * Cols : Cols);
+                // Only the last party must wait before the buffer is filled. The others look while TMA empties it.
+                if (awaited > 0 && has_reached(awaited, where)) awaited = 0;
+                if (awaited > 0 && sum.is_last) wait_for(awaited, where), awaited = 0;
                 ask(first, cols, where);
-                owner_.buffers_.lend(me_, where);
+                // Raising a counter takes two trips to L2, for which the consumer must not wait.
+                owner_.buffers_.lend(
+                    me_, [&] { flush(where); }, where);
                 detail::ptx::fence_async_proxy();
                 if (awaited > 0) wait_for(awaited, where), awaited = 0;
                 as_issuer([&](const issuer& me) { write<Rank>(me, first, cols, where); });
+                first += cols;
             }
-            raise<1>(where);
             if (!sum.is_last && sum.cols > 0) {
                 owed_ = sum.next_turn - sum.turn;
                 as_issuer([&](const issuer& /*me*/) { job_.owed_to = sum.counter; });
-                if (sum.turn == 0 || !sum.in_any_order) flush(where);
             }
             sync(me_.my_warp(), where);
         }
 
-        /// Tells the next party of the newest delivery, which otherwise waits for the one after it. Call it before
-        /// the first delivery of a later task, and after the last of all.
-        KITTENS_DEVICE void flush(KITTENS_CALLER) { raise<0>(where); }
+        /// Tells the next party of the newest delivery, as the next `deliver` also does. Call it at the end of
+        /// each task.
+        KITTENS_DEVICE void flush(KITTENS_CALLER) {
+            if (owed_ == 0) return;
+            as_issuer([&](const issuer& me) {
+                tma::wait_for_writes(me, where);
+                global_counter{job_.owed_to}.raise(me, owed_, where);
+            });
+            owed_ = 0;
+        }
 
     private:
         friend ordered_sums;
@@ -126,16 +145,6 @@ public:
 
         KITTENS_DEVICE int bytes_of(int first, int cols) const {
             return 64 * 4 * clamp(job_.sum.cols - first, 0, cols);
-        }
-
-        template <int NewerStores>
-        KITTENS_DEVICE void raise(detail::site where) {
-            if (owed_ == 0) return;
-            as_issuer([&](const issuer& me) {
-                tma::wait_for_writes<NewerStores>(me, where);
-                global_counter{job_.owed_to}.raise(me, owed_, where);
-            });
-            owed_ = 0;
         }
 
         KITTENS_DEVICE bool has_reached(int count, detail::site where) const {
@@ -154,12 +163,13 @@ public:
         KITTENS_DEVICE void ask(int first, int cols, detail::site where) {
             const sum_turn& sum = job_.sum;
             const request before = job_.asked, other_half = before == first_half ? second_half : first_half;
-            const request next = !sum.is_last ? floats : sum.turn > 0 ? add_and_convert : other_half;
+            const request alone = cols > Cols ? both_halves : other_half;
+            const request next = !sum.is_last ? floats : sum.turn > 0 ? add_and_convert : alone;
+            const bool alternates = next <= second_half && before <= second_half;
             const int round = job_.loads;
             sync(me_.my_warp(), where);
             as_issuer([&](const issuer& me) {
-                next <= second_half&& before <= second_half ? tma::wait_for_reads<1>(me, where)
-                                                            : tma::wait_for_reads(me, where);
+                alternates ? tma::wait_for_reads<1>(me, where) : tma::wait_for_reads(me, where);
                 job_.asked = next;
                 if (next != add_and_convert) return;
                 const int bytes = bytes_of(first, cols);
@@ -185,7 +195,7 @@ public:
                 KITTENS_ROLLED
                 for (int col = 0; col < cols; col += TileCols) {
                     to.innermost_first[0] = job_.to.innermost_first[0] + first + col;
-                    const tile& part = from.halves[job_.asked == second_half ? 1 : 0][col / TileCols];
+                    const tile& part = from.tiles[first_tile(job_.asked) + col / TileCols];
                     detail::for_each_box<tile>(detail::ptx::shared_address(&part), to,
                                                [&](uint32_t address, const int(&at)[5]) {
                                                    detail::ptx::tensor_store<Rank>(to.map, at, address, to.hint);
@@ -209,12 +219,12 @@ public:
     KITTENS_DEVICE deliverer open(courier me) { return deliverer(*this, me); }
 
 private:
-    /// Floats lie as `load_sums` reads them.
+    /// Hands over Cols columns from `first` on. Floats lie as `load_sums` reads them.
     template <int Width>
-    KITTENS_DEVICE void hand_over(warpgroup consumer, buffer& to, const reg_tile<float, 64, Width>& values, int first,
-                                  float scale, detail::site where) {
+    KITTENS_DEVICE void hand_over(warpgroup consumer, buffer& to, request asked,
+                                  const reg_tile<float, 64, Width>& values, int first, float scale,
+                                  detail::site where) {
         using share = packet<float, 4>;
-        const request asked = deliveries_[consumer.index()].asked;
         const uint32_t mine = detail::ptx::shared_address(&to) + sizeof(share) * consumer.thread();
         const auto for_each_group = [&](auto&& visit) {
             KITTENS_UNROLL
@@ -245,9 +255,9 @@ private:
             for_each_group([&](int group, const auto& own, uint32_t /*address*/) { finish(group, own); });
         }
         KITTENS_UNROLL
-        for (int part = 0; part < Cols / TileCols; ++part) {
+        for (int part = 0; part < parts; ++part) {
             if (first + part * TileCols >= Width) break;
-            store(consumer, to.halves[asked == second_half ? 1 : 0][part], columns<TileCols>(total, part), where);
+            store(consumer, to.tiles[first_tile(asked) + part], columns<TileCols>(total, part), where);
         }
     }
 

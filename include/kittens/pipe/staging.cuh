@@ -50,9 +50,16 @@ public:
 
     /// Lends them for one `borrow`, and waits until they are back. Wait first for any TMA store that reads them.
     KITTENS_DEVICE void lend(courier me, KITTENS_CALLER) {
+        lend(
+            me, [] {}, where);
+    }
+    /// The same, and calls `meanwhile()` before it waits.
+    template <class Work>
+    requires std::is_invocable_v<Work> KITTENS_DEVICE void lend(courier me, Work&& meanwhile, KITTENS_CALLER) {
         const turns link{me.consumer()};
         sync(me.my_warp(), where);
         turns::signal(link.lent(), where);
+        meanwhile();
         turns::wait(link.returned(), where);
     }
 

@@ -36,7 +36,8 @@ public:
         lse_ = to.input(dtype::fp32, {batch, heads, queries_}, {std::log(static_cast<float>(keys_)) + 0.5f, 0.1f});
         const auto output = [&, inputs = *this](gradient which, const indices& extents, int64_t terms) {
             const auto samples = static_cast<int>(clamp((1 << 22) / (terms * dim), 4, 128));
-            return to.output(type, extents, [=](const indices& at) { return inputs.expected(which, at); }, samples);
+            return to.output(
+                type, extents, [=](const indices& at) { return inputs.expected(which, at); }, samples);
         };
         dq_ = output(gradient::q, {batch, queries_, heads, dim}, keys_);
         dk_ = output(gradient::k, {batch, keys_, kv_heads, dim}, queries_ * group_);
@@ -76,22 +77,26 @@ private:
         const int64_t kv_head = head / group_;
         double score = 0, dp_less_delta = 0;
         for (int i = 0; i < dim; ++i) score += q_.at({batch, query, head, i}) * k_.at({batch, key, kv_head, i});
-        const double p = std::exp(std::min(score / std::sqrt(dim) - lse_.at({batch, head, query}), 0.0));
+        const double p = std::exp(score / std::sqrt(dim) - lse_.at({batch, head, query}));
         if (which == gradient::v) return p * dout_.at({batch, query, head, col});
         for (int i = 0; i < value_dim; ++i) {
-            dp_less_delta += dout_.at({batch, query, head, i}) * (v_.at({batch, key, kv_head, i}) - o_.at({batch, query, head, i}));
+            dp_less_delta +=
+                dout_.at({batch, query, head, i}) * (v_.at({batch, key, kv_head, i}) - o_.at({batch, query, head, i}));
         }
-        const double other = which == gradient::q ? k_.at({batch, key, kv_head, col}) : q_.at({batch, query, head, col});
+        const double other =
+            which == gradient::q ? k_.at({batch, key, kv_head, col}) : q_.at({batch, query, head, col});
         return p * dp_less_delta * other / std::sqrt(dim);
     }
 
-    /// P and dS round to the type, and those errors cancel like a random walk, so the bound is several of its deviations.
+    /// P and dS round to the type, and those errors cancel like a random walk, so the bound is several of its
+    /// deviations.
     expectation expected(gradient which, const indices& at) const {
         double sum = 0, squares = 0;
         const int64_t terms = which == gradient::q ? keys_ : queries_ * group_;
         for (int64_t index = 0; index < terms; ++index) {
-            const double one = which == gradient::q ? term(which, at[0], at[1], at[2], index, at[3])
-                                                    : term(which, at[0], index / group_, at[2] * group_ + index % group_, at[1], at[3]);
+            const double one = which == gradient::q
+                                   ? term(which, at[0], at[1], at[2], index, at[3])
+                                   : term(which, at[0], index / group_, at[2] * group_ + index % group_, at[1], at[3]);
             sum += one, squares += one * one;
         }
         const double subnormals = type == dtype::fp16 ? 0x1p-22 * std::sqrt(static_cast<double>(terms)) : 0;
@@ -133,13 +138,14 @@ void describe_backward(plan& to) {
         std::ranges::copy_if(backward_dims, std::back_inserter(dims), [&](int dim) { return dim >= least; });
         return dims;
     };
-    const std::vector<int> usual[] = {dims_from(data->dim), dims_from(data->value_dim), {64, 128}, {2, 3}, {1, 2, 3}, {1, 2},
-                                      {0, 1, 2, 3, 4, 8}};
+    const std::vector<int> usual[] = {
+        dims_from(data->dim), dims_from(data->value_dim), {64, 128}, {2, 3}, {1, 2, 3}, {1, 2}, {0, 1, 2, 3, 4, 8}};
     std::vector<std::vector<int>> configs{{}};
     for (const tuning_field& field : attention_backward_tuning().config) {
         std::vector<std::vector<int>> longer;
         for (const std::vector<int>& start : configs) {
-            for (const int value : to.values_of(field.name, usual[start.size()])) longer.emplace_back(start).push_back(value);
+            for (const int value : to.values_of(field.name, usual[start.size()]))
+                longer.emplace_back(start).push_back(value);
         }
         configs = std::move(longer);
     }

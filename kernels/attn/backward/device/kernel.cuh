@@ -167,19 +167,24 @@ private:
                 query.release_after_mma();
                 return product;
             };
+            const int end_step = task.end_step;
+            const column_range unmasked = task.unmasked;
             for (int step = task.first_step;;) {
                 const auto dout = douts.pop();
-                const bool is_edge = step < task.unmasked.begin || step >= task.unmasked.end;
+                const bool is_edge = step < unmasked.begin || step >= unmasked.end;
                 KITTENS_UNROLL
                 for (int index = 0; index < (shares_keys ? 1 : tile_q / score_cols); ++index) {
                     const int part = first_part + index, col = part * score_cols;
                     if (index > 0)
                         wait<1>(dv_product), s_product = start_pairs(wg, scores, k, slot(query), part),
                                              wait<1>(dk_product);
+                    const auto bases = steps::template bases_of<score_cols>(wg, slot<1>(query), col);
                     decltype(start_pairs(wg, dp, v, slot(dout), part)) dp_product{};
                     if constexpr (!dp_waits) dp_product = start_pairs(wg, dp, v, slot(dout), part);
+                    schedule_fence();  // or dP would start only once the bases have arrived
                     wait<dp_waits ? 0 : 1>(s_product);
-                    p = walk.template probabilities<T>(wg, scores, step, is_edge, {64 * my_keys, col}, slot<1>(query));
+                    p = walk.template probabilities<T>(wg, scores, step, is_edge, {64 * my_keys, col}, slot<1>(query),
+                                                       bases);
                     if constexpr (dp_waits) dp_product = start_pairs(wg, dp, v, slot(dout), part);
                     if constexpr (shares_keys) {
                         both.claim(), store(wg, subtile<64, score_cols>(all_p, {0, part}), p);
@@ -208,7 +213,7 @@ private:
                 }
                 step = walk.after(step);
                 wait<1>(dv_product), dout.release_after_mma();
-                if (step == task.end_step) break;  // before dQ starts, or ptxas serialises the products
+                if (step == end_step) break;  // before dQ starts, or ptxas serialises the products
                 const auto dq_product = start_dq();
                 query = queries.pop();
                 if constexpr (!is_crowded) s_product = start_pairs(wg, scores, k, slot(query), first_part);
@@ -217,17 +222,16 @@ private:
                 if constexpr (is_crowded) s_product = start_pairs(wg, scores, k, slot(query), first_part);
             }
             value.release_after_mma();
+            memory.out.send(wg, dv);
+            if constexpr (is_crowded) wait(dk_product), memory.out.send(wg, dk, given.scale);
             const auto dq_product = start_dq();
-            if constexpr (!is_crowded) memory.out.send(wg, dv);
+            if constexpr (!is_crowded) memory.out.send(wg, dk, given.scale);
             wait(dq_product), both.release(), key.release_after_mma();
-            if constexpr (is_crowded) memory.out.send(wg, dq, given.scale), memory.out.send(wg, dv);
-            memory.out.send(wg, dk, given.scale);
-            if constexpr (!is_crowded) memory.out.send(wg, dq, given.scale);
+            memory.out.send(wg, dq, given.scale);
         }
     }
 
-    /// Delivers what its consumer sends: each step's dQ, and dV and dK just before the last one or, if crowded, after
-    /// it.
+    /// Delivers what its consumer sends: each step's dQ, and dV and dK just before the last one.
     KITTENS_DEVICE void store_results(courier store_warp, shared& memory) const {
         auto out = memory.out.open(store_warp);
         const int me = store_warp.consumer();
@@ -237,7 +241,7 @@ private:
             KITTENS_ROLLED
             for (int left = 2; left > 0 || step < task.end_step;) {
                 gradient_delivery<out_tile> one;
-                if (left > 0 && (is_crowded ? step : next) >= task.end_step) {
+                if (left > 0 && next >= task.end_step) {
                     const int width = --left == 1 ? dv_cols : dk_cols;
                     one = walk.template dv_or_dk<out_tile>(
                         left == 1, me, shares_keys ? position{0, me * width} : position{64 * me, 0}, width);

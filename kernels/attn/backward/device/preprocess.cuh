@@ -124,7 +124,7 @@ private:
     /// roundings leaves that exponent above 0, and the main kernel cuts it to 0: the probability is 1, as it should be.
     static KITTENS_DEVICE float base_of(float lse) {
         if (fabsf(lse) == infinity) return infinity;
-        if (!(fabsf(lse) >= 0x1p18f)) return lse * log2_e;
+        if (!(fabsf(lse) >= backward_workspace::huge_lse)) return lse * log2_e;
         const float base = clamp(lse, -0x1.6p127f, 0x1.6p127f) * log2_e;
         return base - fabsf(base) * 0x1.4p-22f;
     }

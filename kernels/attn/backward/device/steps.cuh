@@ -13,6 +13,20 @@ struct gradient_delivery {
     decltype(std::declval<sequence_map<Tile>>().at({}, 0, {})) to;
 };
 
+/// What `exp2` subtracts from each column of a tile of scores.
+template <int Cols>
+struct query_bases {
+    row_vector<Cols> values;
+    /// The same again, but each in only one thread of a warp.
+    float by_lane[Cols / 32];
+
+    KITTENS_DEVICE bool has_huge(warp mine) const {
+        bool found = false;
+        for (const float base : by_lane) found |= fabsf(base) >= backward_workspace::huge_lse && base != infinity;
+        return any(mine, found);
+    }
+};
+
 template <int TileQ, int TileK, class Variant>
 struct backward_steps {
     using rule_set = score_rules<const Variant&>;
@@ -22,15 +36,16 @@ struct backward_steps {
     const backward_parameters& given;
     rule_set rules;
     const backward_task& task;
+    int splits = task.splits;
 
     /// The first of the task's steps, from `step` on, that the variant does not hide altogether; or else the end.
     KITTENS_DEVICE int first_from(int step) const {
         if constexpr (rule_set::has_visible || rule_set::has_covers) {
-            while (step < task.end_step && is_hidden(row_of(step), task.first_key)) step += task.splits;
+            while (step < task.end_step && is_hidden(row_of(step), task.first_key)) step += splits;
         }
         return step;
     }
-    KITTENS_DEVICE int after(int step) const { return first_from(step + task.splits); }
+    KITTENS_DEVICE int after(int step) const { return first_from(step + splits); }
 
     /// The step's first query.
     KITTENS_DEVICE attention_row row_of(int step) const {
@@ -91,27 +106,30 @@ struct backward_steps {
     /// `score`. The tile starts at `corner` of the step.
     template <class T, int Cols, class Statistics>
     KITTENS_DEVICE reg_tile<T, 64, Cols> probabilities(warpgroup wg, reg_tile<float, 64, Cols>& scores, int step,
-                                                       bool is_edge, position corner,
-                                                       const Statistics& statistics) const {
+                                                       bool is_edge, position corner, const Statistics& statistics,
+                                                       query_bases<Cols> bases) const {
         const int first_key = task.first_key + corner.row;
         const auto queries_from = [&](int col) {
             query_tile queries{row_of(step)};
             queries.first.query += corner.col + col;
             return queries;
         };
-        const auto exponentiate = [&]<int Width>(reg_tile<float, 64, Width>& tile, int col, float factor) {
-            if (has_own_mask || is_edge) {
-                const column_range unmasked = is_edge ? column_range{INT32_MAX, 0} : column_range{};
-                rules.template mask<score_rows::keys>(wg, tile, queries_from(col), first_key, unmasked);
-            }
-            row_vector<Width> bases;
-            load(wg, bases, statistics, base_index(corner.col) + col);
-            // Only rounding makes an exponent positive, but with huge scores by enough to overflow.
-            const auto power = [&](float score, float base) { return fast::exp2(minimum{}(score * factor - base, 0)); };
-            map(tile, power, tile, bases);
+        const auto mask = [&](auto& tile, int col) {
+            if (!has_own_mask && !is_edge) return;
+            const column_range unmasked = is_edge ? column_range{INT32_MAX, 0} : column_range{};
+            rules.template mask<score_rows::keys>(wg, tile, queries_from(col), first_key, unmasked);
         };
+        float factor = rule_set::has_score ? log2_e : given.scale * log2_e;
+        const auto exponent = [&](float score, float base) { return score * factor - base; };
+        // Only rounding makes an exponent positive, but with a huge LSE by enough to overflow.
+        const auto safe_exponent = [&](float score, float base) { return minimum{}(exponent(score, base), 0); };
         if constexpr (!rule_set::has_score) {
-            exponentiate(scores, 0, given.scale * log2_e);
+            const bool has_huge = bases.has_huge(wg.my_warp());
+            mask(scores, 0);
+            if (has_huge) map(scores, safe_exponent, scores, bases.values), fill(bases.values, 0), factor = 1;
+            map(
+                scores, [&](float score, float base) { return fast::exp2(exponent(score, base)); }, scores,
+                bases.values);
             return convert<T>(wg, scores);
         } else {
             const float slope = rules.alibi_slope(row_of(step));
@@ -120,13 +138,31 @@ struct backward_steps {
             for (int piece = 0; piece < Cols / 16; ++piece) {
                 reg_tile<float, 64, 16> part = columns<16>(scores, piece), derivatives;
                 rules.score_mod(wg, part, derivatives, queries_from(16 * piece), first_key, given.scale, slope);
-                exponentiate(part, 16 * piece, log2_e);
+                mask(part, 16 * piece);
+                row_vector<16> own;
+                load(wg, own, statistics, base_index(corner.col) + 16 * piece);
+                map(
+                    part, [&](float score, float base) { return fast::exp2(safe_exponent(score, base)); }, part, own);
                 set_columns(result, piece, convert<T>(wg, part));
                 part *= derivatives;
                 set_columns(scores, piece, part);
             }
             return result;
         }
+    }
+
+    /// Loads the bases from query `first` on, ahead of the scores. A variant's `score` leaves no registers for that.
+    template <int Cols, class Statistics>
+    static KITTENS_DEVICE query_bases<Cols> bases_of(warpgroup wg, const Statistics& statistics, int first) {
+        query_bases<Cols> bases{};
+        if constexpr (!rule_set::has_score) {
+            KITTENS_UNROLL
+            for (int index = 0; index < Cols / 32; ++index) {
+                bases.by_lane[index] = statistics.get(base_index(first) + 32 * index + wg.my_warp().thread());
+            }
+            load(wg, bases.values, statistics, base_index(first));
+        }
+        return bases;
     }
 
     /// Where a query's base lies in a step's statistics. Its delta is `strip_rows` further on.

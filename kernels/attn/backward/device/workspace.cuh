@@ -48,6 +48,8 @@ struct gradient_sums {
 struct backward_workspace {
     /// A strip is 64 queries of one head, and a key slot 64 keys of one KV head. A run has two.
     static constexpr int strip_rows = 64;
+    /// From this size on, the rounding of an LSE decides its query's probabilities.
+    static constexpr float huge_lse = 0x1p18f;
 
     struct queue_counts {
         int taken, tasks;
