@@ -9,6 +9,7 @@ option(KITTENS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KITTENS_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(KITTENS_BUILD_PROFILER "Build kittens-profiler" ${PROJECT_IS_TOP_LEVEL})
 option(KITTENS_WARNINGS_AS_ERRORS "Fail on a warning in the project's own source" OFF)
+option(KITTENS_SKIP_GPU_KERNEL_TESTS "Build tests/kernels only for the simulator" OFF)
 option(KITTENS_CHECKED "Bound every wait on the GPU and report barrier faults" OFF)
 option(KITTENS_RACECHECK "Synchronise in ways that compute-sanitizer's racecheck can follow" OFF)
 

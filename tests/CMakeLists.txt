@@ -10,8 +10,18 @@ file(GLOB primitive_tests CONFIGURE_DEPENDS
 kittens_add_executable(primitives SOURCES ${primitive_tests} GTEST BATCH)
 
 file(GLOB kernel_tests CONFIGURE_DEPENDS kernels/*_test.cu)
-kittens_add_executable(kernels SOURCES ${kernel_tests} GTEST KERNELS BATCH)
-kittens_add_gpu_test(kernels.timing kernels_gpu *Timing.* RUN_SERIAL ON)
+kittens_add_executable(kernels SOURCES ${kernel_tests} BACK_ENDS sim GTEST KERNELS BATCH)
+# These are nearly all host code, whose references the hooks would slow threefold. The library's kernels keep theirs.
+kittens_fused_multiply_add_flags(rounding)
+set_target_properties(kernels_sim PROPERTIES KITTENS_PLAIN_CXX ON)
+target_compile_options(kernels_sim PRIVATE -DKITTENS_SIM_HOOKS ${rounding})
+if(KITTENS_SKIP_GPU_KERNEL_TESTS)
+    add_test(NAME gpu.kernels COMMAND sh -c "echo 'skipped: KITTENS_SKIP_GPU_KERNEL_TESTS is set'; exit 77")
+    set_tests_properties(gpu.kernels PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+else()
+    kittens_add_executable(kernels SOURCES ${kernel_tests} BACK_ENDS gpu GTEST KERNELS BATCH)
+    kittens_add_gpu_test(kernels.timing kernels_gpu *Timing.* RUN_SERIAL ON)
+endif()
 
 # Command lines for tests that run a compiler themselves.
 set(nvcc ${CMAKE_CUDA_COMPILER} -I${PROJECT_SOURCE_DIR}/include)

@@ -61,7 +61,7 @@ class NothingMatches(ProgramTest):
         self.refuses(GPU, "list gemm --preset llama3", "llama3-8b or llama3-70b")
 
     def test_a_mistyped_name_gets_the_nearest(self):
-        self.refuses(GPU, "list attention", "gemm, attn")
+        self.refuses(GPU, "list attention", "the nearest is attn")
         self.refuses(GPU, "lsit gemm", "the nearest is list")
         self.refuses(GPU, "list gemm --dtype bfloat16", "the nearest is bf16")
         self.refuses(GPU, "list gemm --format jsno", "the nearest is json")

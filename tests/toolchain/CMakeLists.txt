@@ -8,7 +8,7 @@ add_test(NAME toolchain.header_cost COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/header-c
 set_tests_properties(toolchain.header_cost PROPERTIES LABELS toolchain RUN_SERIAL ON SKIP_RETURN_CODE 77)
 
 kittens_add_python_test(toolchain.headers toolchain
-    check_headers.py ${host_compiler} -std=c++20 -- ${nvcc} -std=c++20 ${sm_90a})
+    check_headers.py ${host_compiler} -std=c++20 -DKITTENS_SIM_HOOKS -- ${nvcc} -std=c++20 ${sm_90a})
 set_tests_properties(toolchain.headers PROPERTIES COST 100) # the longest start first
 
 foreach(origin archive git)

@@ -1,6 +1,7 @@
 """Usage: check_headers.py HOST_COMPILER_COMMAND... -- NVCC_COMMAND...
 
-Checks that each layer includes only those above it, and that every header parses with nothing included before it.
+Checks that each layer includes only those above it, and that every header parses with nothing included before it,
+apart from those in a kernel's device/ and host/, which no user includes.
 """
 
 import re
@@ -14,6 +15,7 @@ LIBRARY = Path(__file__).resolve().parents[2] / "include/kittens"
 LAYERS = "base ptx,sim,check trace exec tile sync ops pipe attention host kittens.cuh kernels profiler.cuh"
 DEPTH = {name: depth for depth, names in enumerate(LAYERS.split()) for name in names.split(",")}
 NVCC_ONLY = re.compile(r"ptx/(?!ptx\.)|host/cuda_driver|check/device_memory")
+KERNEL_PRIVATE = re.compile(r"kernels/.*/(device|host)/")
 NVRTC_ONLY = "base/nvrtc.cuh"
 # Parsing these is nearly all the cost, so a header gets the first that it includes anyway precompiled.
 PRECOMPILED = ["kittens.cuh", "exec/scope.cuh", "sim/machine.cuh", "base/types.cuh"]
@@ -60,6 +62,8 @@ def main(host: list[str], nvcc: list[str], work: Path) -> int:
 
     source = work / "alone.cu"
     for header in headers:
+        if KERNEL_PRIVATE.match(header):
+            continue
         include = f"#include <kittens/{header}>\n"
         if NVCC_ONLY.match(header):
             source.write_text(include)
