@@ -24,7 +24,7 @@ foreach(source IN LISTS sources)
         set(message "${CMAKE_MATCH_3}")
         set(input -std=c++20 -I${PROJECT_SOURCE_DIR} -D${CMAKE_MATCH_1} ${source})
         expect_error(gpu.${name} "${message}" ${nvcc} ${sm_90a} -ptx -o ${name}.ptx ${input})
-        expect_error(sim.${name} "${message}" ${host_compiler} -DKITTENS_SIM_HOOKS -fsyntax-only -x c++ ${input})
+        expect_error(sim.${name} "${message}" ${host_compiler} -DKITTENS_SIM_HOOKS -Wfatal-errors -fsyntax-only -x c++ ${input})
     endforeach()
 endforeach()
 
