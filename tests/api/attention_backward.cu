@@ -38,7 +38,8 @@ KITTENS_DEVICE void add_up(sums& out, warpgroup consumer, courier store_warp, co
                         .turn = 0,
                         .next_turn = 1,
                         .is_last = false,
-                        .in_any_order = true};
+                        .in_any_order = true,
+                        .slack = 2};
     end.deliver(96, turn, map.at({0, 0}));
     end.flush();
 }

@@ -5,9 +5,9 @@ namespace {
 
 using OrderedSums = device_test;
 
-/// Task p is party p of every sum, and each consumer has two sums of 64 rows. A tile takes one buffer and a half.
+/// Task p is party p of every sum, and each consumer has ten sums of 64 rows. A tile takes one buffer and a half.
 struct sum_parties {
-    static constexpr int width = 96, sums = 4;
+    static constexpr int width = 96, sums = 20;
     using team = roles<producer<40>, consumers<2, 128>>;
     using way_out = ordered_sums<team, bf16, 64, 32>;
     struct shared {
@@ -50,8 +50,10 @@ struct sum_parties {
         const int cols = static_cast<int>(terms.extents[1]);
         for (const int party : s.tasks.open_reader(me.my_warp())) {
             for (int sum = me.consumer(); sum < sums; sum += 2) {
-                // Turns need not be adjacent numbers.
-                const sum_turn turn{values + int64_t{64} * cols * sum, counters + sum, cols, party * party, (party + 1) * (party + 1), party == parties - 1, in_any_order};
+                // Turns need not be adjacent numbers, and some parties have more slack than is used.
+                const sum_turn turn{
+                    values + int64_t{64} * cols * sum, counters + sum,       cols,         party * party,
+                    (party + 1) * (party + 1),         party == parties - 1, in_any_order, 3 * party};
                 out.deliver(width, turn, totals.at({64 * sum, 0}));
             }
             out.flush();
@@ -66,7 +68,8 @@ matrix summed(const matrix& terms, int parties, bool in_any_order) {
     const device_buffer<int> counters{std::vector<int>(sum_parties::sums + 1)};
     const queue_schedule queue(counters.data() + sum_parties::sums, parties, 5);
     EXPECT_TRUE(runs(sum_parties{map_for<sum_parties::way_out::tile>(totals.view()), in.view(), queue, values.data(),
-                                 counters.data(), parties, in_any_order}, queue.workers()));
+                                 counters.data(), parties, in_any_order},
+                     queue.workers()));
     return totals.download();
 }
 

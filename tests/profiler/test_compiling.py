@@ -32,7 +32,7 @@ class Compiling(ProgramTest):
         self.assertIn(b".text.kittens_entry\0", code)
 
     def test_attention_backward(self):
-        filters = "--tile-dim 96 --tile-value-dim 96 --q-stages 2 --dout-stages 2 --k-stages 1 --splits 0"
+        filters = "--tile-dim 96 --tile-value-dim 96 --tile-q 128 --q-stages 2 --dout-stages 1 --k-stages 1 --splits 0"
         self.compiled(f"list attn_backward --compile --dim 96 {filters}")
 
     def test_quantize_and_what_the_cache_key_holds(self):

@@ -22,6 +22,9 @@ struct sum_turn {
     bool is_last = true;
     /// Lets the parties between the first and the last overtake each other. That is faster, but the bits may vary.
     bool in_any_order = false;
+    /// How many more deliveries the store warp may make before it tells the other parties of this one. Those that it
+    /// tells of together share one memory fence.
+    int slack = 0;
 };
 
 /// A member of a kernel's shared storage, in place of a `relay`. Consumers `send` float tiles of 64 rows, and their
@@ -50,13 +53,20 @@ private:
         tile tiles[2 * parts];
     };
 
+    /// A counter that has yet to be raised.
+    struct pending_raise {
+        int* counter;
+        int by;
+    };
+    static constexpr int most_pending = 8;
+
     /// A store warp has too few registers for this.
     struct delivery {
         sum_turn sum;
         detail::tensor_place<tile, 5> to;
         request asked = floats;
         int loads = 0;
-        int* owed_to;
+        pending_raise pending[most_pending];
         semaphore<> landed{"sums"};
     };
 
@@ -108,28 +118,35 @@ public:
                 ask(first, cols, where);
                 // Raising a counter takes two trips to L2, for which the consumer must not wait.
                 owner_.buffers_.lend(
-                    me_, [&] { flush(where); }, where);
+                    me_,
+                    [&] {
+                        if (first == 0 && --slack_ < 0) flush(where);
+                    },
+                    where);
                 detail::ptx::fence_async_proxy();
                 if (awaited > 0) wait_for(awaited, where), awaited = 0;
                 as_issuer([&](const issuer& me) { write<Rank>(me, first, cols, where); });
                 first += cols;
             }
             if (!sum.is_last && sum.cols > 0) {
-                owed_ = sum.next_turn - sum.turn;
-                as_issuer([&](const issuer& /*me*/) { job_.owed_to = sum.counter; });
+                as_issuer([&](const issuer& /*me*/) {
+                    job_.pending[pending_] = {sum.counter, sum.next_turn - sum.turn};
+                });
+                slack_ = clamp(sum.slack, 0, pending_ == 0 ? most_pending - 1 : slack_);
+                ++pending_;
             }
             sync(me_.my_warp(), where);
         }
 
-        /// Tells the next party of the newest delivery, as the next `deliver` also does. Call it at the end of
-        /// each task.
+        /// Tells the other parties of every delivery so far. Call it at the end of each task.
         KITTENS_DEVICE void flush(KITTENS_CALLER) {
-            if (owed_ == 0) return;
-            as_issuer([&](const issuer& me) {
-                tma::wait_for_writes(me, where);
-                global_counter{job_.owed_to}.raise(me, owed_, where);
-            });
-            owed_ = 0;
+            if (pending_ == 0) return;
+            as_issuer([&](const issuer& me) { tma::wait_for_writes(me, where); });
+            detail::check::at(where);
+            const int lane = me_.my_warp().thread();
+            if (lane < pending_) detail::ptx::add_release(job_.pending[lane].counter, job_.pending[lane].by);
+            sync(me_.my_warp(), where);
+            pending_ = 0;
         }
 
     private:
@@ -212,7 +229,7 @@ public:
         ordered_sums& owner_;
         delivery& job_;
         courier me_;
-        int owed_ = 0;
+        int pending_ = 0, slack_ = 0;
     };
 
     /// Each store warp opens its end once.

@@ -26,8 +26,8 @@ struct merge_backward_kernel {
         const warp mine = this_warp();
         const int64_t blocks = this_block().grid().x, step = 16 * blocks * team::consumer_warps;
         for (int64_t first = 16 * (mine.index() * blocks + this_block().index().x); first < rows(); first += step) {
-            differentiate(mine, first + mine.thread() / 4);
-            differentiate(mine, first + mine.thread() / 4 + 8);
+            KITTENS_ROLLED
+            for (int row = mine.thread() / 4; row < 16; row += 8) differentiate(mine, first + row);
         }
     }
 

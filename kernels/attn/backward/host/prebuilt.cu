@@ -15,7 +15,7 @@ void add(backward_registry& all) {
 template <dtype Type>
 void add_type(backward_registry& all) {
     using config = attention_backward_config;
-    add<Type, false, config{64}, config{128}, config{192, 128}, config{192}, config{256}>(all);
+    add<Type, false, config{64}, config{128}, config{192, 128}, config{256}>(all);
     add<Type, true, config{64}, config{128}, config{256}>(all);
 }
 
