@@ -71,6 +71,7 @@ KITTENS_DEVICE float softmax(warpgroup wg, scores_tile& scores, scores_tile& out
     const split_part part{.index = 0, .parts = 2, .from = 0, .to = 1, .whole = 2, .first_slot = 0, .later_slots = 0};
     splits.store(
         wg, part, output, totals, [&](int row) { return row + part.slot(0) + part.of(1).begin; }, 0);
+    splits.store_totals(wg, part, totals, [](int row) { return row; });
     elect(wg, [&](const issuer& me) { splits.counter(part).open(me); });
     splits.merge(wg.my_warp(), part, 1, splits.pieces(1),
                  [](int /*row*/, int /*col*/, const partial_output<8>& /*one*/) {});
@@ -103,7 +104,7 @@ KITTENS_DEVICE void pages(warpgroup wg, paged_ring<2, warps<4>, narrow>& plain,
     loader.push([&](narrow& to) { transpose_interleaved(wg, to, plain.stage_tile(0)); });
     loader.flush();
     plain.open_reader(wg, false).pop().release();
-    auto converting = widening.open_loader(wg);
+    auto converting = widening.open_loader(wg, 1);
     converting.push(cache.at(rows));
     converting.flush();
     widening.open_reader(wg).pop().release();

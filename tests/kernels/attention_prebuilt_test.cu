@@ -136,7 +136,7 @@ private:
 // Each kernel in turn takes a problem that was drawn for it, and in every other round the cost model chooses instead.
 TEST_F(LargePrebuiltAttention, RandomLengthsStridesMasksAndPageTables) {
     const std::vector<attention_key> kernels = prebuilt_keys();
-    const size_t rounds = simulated ? 3 : 5;
+    const size_t rounds = simulated ? 2 : 7;
     for (size_t seed = 0; seed < rounds * kernels.size() && !HasFailure(); ++seed) {
         const attention_key& kernel = kernels[seed % kernels.size()];
         const bool chosen_by_cost = seed / kernels.size() % 2 == 1;

@@ -40,7 +40,7 @@ TEST_F(LargeAttention, EveryLengthAroundATileEdge) {
 TEST_F(LargeAttention, LongSequences) {
     for (const int length : {1000, 1024, 4096}) {
         for (const attention_case& size : variants_of({.queries = length, .keys = length})) {
-            if (simulated && length > 1024 && size.dim > 64) continue;
+            if (simulated && (length > 1000 || size.causal == (size.dim == 64))) continue;
             EXPECT_TRUE(looks_up_exactly(size));
             if (length == 1000) {
                 EXPECT_TRUE(is_right(size));
@@ -51,14 +51,15 @@ TEST_F(LargeAttention, LongSequences) {
 
 TEST_F(LargeAttention, ThirtyTwoHeadsOfLength384) {
     for (const int dim : {64, 128}) {
+        if (simulated && dim > 64) continue;
         EXPECT_TRUE(looks_up_exactly({.queries = 384, .keys = 384, .heads = 32, .kv_heads = 32, .dim = dim}));
     }
 }
 
 TEST_F(LargeAttention, ManyTilesForEverySm) {
-    const int batch = simulated ? 1 : 4, heads = simulated ? 2 : 16;
+    const int batch = simulated ? 1 : 4, heads = simulated ? 2 : 16, queries = simulated ? 460 : 1100;
     for (const attention_case& size :
-         variants_of({.batch = batch, .queries = 1100, .keys = 1300, .heads = heads, .kv_heads = 2})) {
+         variants_of({.batch = batch, .queries = queries, .keys = queries + 200, .heads = heads, .kv_heads = 2})) {
         EXPECT_TRUE(looks_up_exactly(size));
     }
 }

@@ -21,12 +21,13 @@ struct read_pages {
     tensor_map<shared_tile<Read, 64, 64>> own;
     page_table table;
     global_view<Read, 2> out;
+    int leader;
 
     KITTENS_DEVICE void operator()(shared& memory) const {
         const int rank = this_block().index().x;
         team::run(
             [&](warpgroup wg) {
-                auto keys = memory.keys.open_loader(wg);
+                auto keys = memory.keys.open_loader(wg, leader);
                 for (int block = 0; block < paged_blocks; ++block) {
                     if (block == paged_blocks / 2) keys.push_direct(own.at({64 * rank, 0}));
                     keys.push(cache.at(table.find<64>(wg, 0, 1, 64 * block, cached_keys)));
@@ -66,7 +67,7 @@ void check_pages(SourceOf source_of) {
         }));
         const device_matrix<Read> out(Blocks * rows_each, 64);
         read_pages<Ring, Read, Blocks> kernel{
-            {}, {}, {{table.data(), {1, pages}, {0, 1}}, divisor(page_size), pages}, out.view()};
+            {}, {}, {{table.data(), {1, pages}, {0, 1}}, divisor(page_size), pages}, out.view(), page_size % 4};
         const global_view<const e4m3, 4> view{
             cache.view().data, {pages, 2, page_size, dim}, {2 * dim * page_size, dim, 2 * dim, 1}};
         ASSERT_TRUE(succeeded(make_paged_view("cache", kernel.cache, view)));

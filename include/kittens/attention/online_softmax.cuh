@@ -52,8 +52,8 @@ struct softmax_totals {
 };
 
 /// Each row's probabilities are exp(scale * (score - base)) times a constant, for a base near its maximum. The base
-/// moves, and earlier results are rescaled, only when a probability would leave the range of P, the type that it will be
-/// rounded to. Each row decides that alone, so its bits depend on no other. Scale is a float, or a Vector of them.
+/// moves, and earlier results are rescaled, only when a probability would leave the range of P, the type that it will
+/// be rounded to. Each row decides that alone, so its bits depend on no other. Scale is a float, or a Vector of them.
 template <element P, class Scale = float, class Vector = col_vector<64>>
 class online_softmax {
     using scope = typename Vector::scope;
@@ -95,7 +95,8 @@ public:
         map(correction_, ratio, before, base_, scale_);
         sum_ *= correction_;
         center(all, scores, peaks);
-        return restarts || any_row(all, [](float by) { return by != 1; }, correction_);
+        return restarts || any_row(
+                               all, [](float by) { return by != 1; }, correction_);
     }
 
     KITTENS_DEVICE const Vector& correction() const { return correction_; }
@@ -128,7 +129,9 @@ private:
     /// FP8 has so little range that a base must also come down after a loud key, or the quiet ones would underflow.
     static constexpr bool falls = sizeof(P) == 1;
     /// Log2 of the probability at the base, of the largest allowed, and of the least that a block's maximum may have.
-    static constexpr float at_base = std::is_same_v<P, bf16> ? 0 : 7, most = falls ? 8.8f : at_base + 8, least = -1;
+    /// In FP8 a new base knows only one block, so with less room above it some row would move in most steps.
+    static constexpr float at_base = std::is_same_v<P, bf16> ? 0 : falls ? 5 : 7;
+    static constexpr float most = falls ? 8.8f : at_base + 8, least = -1;
     /// Log2 of the sum that a base may fall to. Keys that are quieter still cannot matter, and could make it overflow.
     static constexpr float largest_sum = 44;
     /// The base of a row that has seen no key. It is finite, so that masked scores give 0 and not NaN.

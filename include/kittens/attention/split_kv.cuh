@@ -74,22 +74,31 @@ struct split_results {
     KITTENS_DEVICE void store(typename Tile::scope scope, const split_part& part, const Tile& output,
                               [[maybe_unused]] const Totals& row_totals, RowInSlot&& row_in_slot,
                               int first_col = 0) const {
+        if constexpr (!std::is_same_v<Totals, decltype(nullptr)>) store_totals(scope, part, row_totals, row_in_slot);
         const int64_t first = int64_t{part.slot(part.index)} * rows;
         const int my_col = detail::my_position(scope, {0, 0, 0}).col;
         detail::for_each_run<col_vector<Tile::rows, typename Tile::scope>>([&](detail::run_index run) {
             const int row = row_in_slot(detail::my_position(scope, run).row);
             if (row < 0) return;
-            if constexpr (!std::is_same_v<Totals, decltype(nullptr)>) {
-                if (my_col == 0) {
-                    totals[first + row] = {detail::get_value(row_totals.peak, run, 0),
-                                           detail::get_value(row_totals.sum, run, 0)};
-                }
-            }
             auto* const mine = reinterpret_cast<packet<float, 2>*>(outputs + (first + row) * dim + first_col + my_col);
             KITTENS_UNROLL
             for (run.group = 0; run.group < Tile::groups; ++run.group) {
                 if (first_col + 8 * run.group < dim) mine[4 * run.group] = detail::get_run(output, run);
             }
+        });
+    }
+
+    /// The totals alone, which are known before the output is.
+    template <class Vector, class RowInSlot>
+    KITTENS_DEVICE void store_totals(typename Vector::scope scope, const split_part& part,
+                                     const softmax_totals<Vector>& row_totals, RowInSlot&& row_in_slot) const {
+        const int64_t first = int64_t{part.slot(part.index)} * rows;
+        detail::for_each_run<Vector>([&](detail::run_index run) {
+            const position at = detail::my_position(scope, run);
+            const int row = row_in_slot(at.row);
+            if (row < 0 || at.col != 0) return;
+            totals[first + row] = {detail::get_value(row_totals.peak, run, 0),
+                                   detail::get_value(row_totals.sum, run, 0)};
         });
     }
 

@@ -158,7 +158,7 @@ KITTENS_DEVICE void transpose_interleaved(Scope scope, shared_tile<T, Cols, Rows
     detail::check::at(where);
     // ldmatrix transposes pairs of bytes, and a permutation parts them. Half of the lanes take the odd column first, so
     // that the eight rows of a store fall in different banks.
-    const int lane = detail::lane(), line = lane & 7, matrix = lane >> 3;
+    const int lane = detail::ptx::opaque(detail::lane()), line = lane & 7, matrix = lane >> 3;
     const uint32_t selector = lane < 16 ? 0x6420 : 0x7531;
     const int to_row = 2 * line + ((matrix ^ line >> 2) & 1);
     const int my_col = 16 * detail::warp_in(scope);
@@ -169,10 +169,10 @@ KITTENS_DEVICE void transpose_interleaved(Scope scope, shared_tile<T, Cols, Rows
         const uint32_t step = view.offset(0, cols), within = step % std::remove_cvref_t<decltype(view)>::layout::width;
         return (address ^ within) + (step - within);
     };
-    KITTENS_ROLLED
+    KITTENS_UNROLL
     for (int col = 0; col < Cols; col += 16 * Scope::warps) {
         const uint32_t source = along(from.view(), my_source, col), target = my_target + to.view().offset(col, 0);
-        constexpr int batch = Cols > 192 ? 1 : Rows % 64 == 0 ? 2 : Rows == 96 ? 3 : 1;
+        constexpr int batch = Rows % 64 == 0 ? 2 : Rows == 96 ? 3 : 1;
         KITTENS_UNROLL
         for (int first = 0; first < Rows; first += 32 * batch) {
             uint32_t pairs[batch][4];

@@ -39,7 +39,7 @@ public:
         bool has_pages_;
     };
 
-    /// Either all of a loader's sources are unpaged places, which only its first warp waits for, or none is.
+    /// Either all of a loader's sources are unpaged places, which only its leader waits for, or none is.
     template <detail::tile_scope Scope>
     class loader {
     public:
@@ -94,19 +94,19 @@ public:
 
     private:
         friend paged_ring;
-        KITTENS_DEVICE loader(plain& to, Scope scope, detail::site opened)
-            : ring_(to), scope_(scope), opened_(opened) {}
+        KITTENS_DEVICE loader(plain& to, Scope scope, int leader, detail::site opened)
+            : ring_(to), scope_(scope), leader_(leader), opened_(opened) {}
 
         KITTENS_DEVICE int index() const { return Stages == 1 ? 0 : static_cast<int>(next_ / 2); }
         KITTENS_DEVICE void advance() { next_ = index() == Stages - 1 ? ~next_ & 1 : next_ + 2; }
-        KITTENS_DEVICE bool leads() const { return detail::warp_in(scope_) == 0; }
+        KITTENS_DEVICE bool leads() const { return detail::warp_in(scope_) == leader_; }
         KITTENS_DEVICE tile& next_tile() const { return detail::slot_at<0>(ring_.storage_, index()); }
         KITTENS_DEVICE detail::mbarrier landed() const { return ring_.full(index()); }
         KITTENS_DEVICE void wait_until_free(detail::site where) const { ring_.empty(index()).wait(~next_ & 1, where); }
 
         template <class Action>
         KITTENS_DEVICE void if_elected(Action&& action) const {
-            elect(scope_, [&](const issuer& /*me*/) { action(); });
+            if (leads() && detail::ptx::elect()) action();
             detail::ptx::sync_warp();  // or the compiler takes the caller's loop for divergent
         }
 
@@ -132,6 +132,7 @@ public:
 
         plain& ring_;
         Scope scope_;
+        int leader_;
         detail::site opened_;
         unsigned next_ = 0;  // twice the stage, and the parity; a producer with several rings is short of registers
         int loading_rank_ = 0;
@@ -140,11 +141,14 @@ public:
     /// To set what no load will overwrite, before the first push.
     KITTENS_DEVICE tile& stage_tile(int index) { return detail::slot_at<0>(ring_.storage_, index); }
 
-    /// Each end is opened once. Without `has_pages`, which says that a source may be paged, a reader saves a fence.
+    /// Each end is opened once. `leader` is the scope's warp that loads unpaged places, so rings with different leaders
+    /// do not wait for each other.
     template <detail::tile_scope Scope>
-    KITTENS_DEVICE loader<Scope> open_loader(Scope producer, KITTENS_CALLER) {
-        return {ring_, producer, where};
+    KITTENS_DEVICE loader<Scope> open_loader(Scope producer, int leader = 0, KITTENS_CALLER) {
+        require(leader >= 0 && leader < Scope::warps, "leader", leader, "it must be one of the scope's warps", where);
+        return {ring_, producer, leader, where};
     }
+    /// Without `has_pages`, which says that a source may be paged, a reader saves a fence.
     template <detail::tile_scope Scope>
     KITTENS_DEVICE reader open_reader(Scope consumer, bool has_pages = true) {
         return {ring_, consumer, has_pages};
@@ -192,11 +196,11 @@ public:
 
     private:
         friend converting_ring;
-        KITTENS_DEVICE loader(converting_ring& both, warpgroup scope, detail::site where)
+        KITTENS_DEVICE loader(converting_ring& both, warpgroup scope, int leader, detail::site where)
             : scope_(scope),
-              arriving_(both.arrivals_.open_loader(scope, where)),
+              arriving_(both.arrivals_.open_loader(scope, leader, where)),
               arrived_(both.arrivals_.open_reader(scope, false)),
-              converted_(both.results_.open_loader(scope, where)) {}
+              converted_(both.results_.open_loader(scope, 0, where)) {}
 
         KITTENS_DEVICE void convert_oldest(detail::site where) {
             const auto stage = arrived_.pop(false, where);
@@ -219,7 +223,9 @@ public:
         int held_ = 0;
     };
 
-    KITTENS_DEVICE loader open_loader(warpgroup producer, KITTENS_CALLER) { return {*this, producer, where}; }
+    KITTENS_DEVICE loader open_loader(warpgroup producer, int leader = 0, KITTENS_CALLER) {
+        return {*this, producer, leader, where};
+    }
     template <detail::tile_scope Scope>
     KITTENS_DEVICE auto open_reader(Scope consumer, bool /*has_pages*/ = true) {
         return results_.open_reader(consumer, false);

@@ -72,9 +72,10 @@ private:
         const int worker = static_cast<int>(static_cast<unsigned>(this_block().index().x) / Config.cluster);
         task_cursor<takes_shares(Config)> schedule(wg, given.schedule, worker, memory.schedule);
         auto tasks = memory.tasks.open_writer(wg);
-        decltype(memory.q[0].open_loader(wg)) queries[] = {memory.q[Consumer].open_loader(wg)...};
-        auto keys = memory.k.open_loader(wg);
-        auto values = memory.v.open_loader(wg);
+        // Without pages each ring has a warp to itself, and the first describes the next task in the meantime.
+        decltype(memory.q[0].open_loader(wg)) queries[] = {memory.q[Consumer].open_loader(wg, 1)...};
+        auto keys = memory.k.open_loader(wg, 2);
+        auto values = memory.v.open_loader(wg, 3);
         clear_spare_rows(wg, memory);
 
         // V is needed a turn after K, so it trails by a block, across tasks too. One that is converted trails by
@@ -88,6 +89,9 @@ private:
             return true;
         };
         while (const attention_work* const work = tasks.push(next)) {
+            // Queries that move to registers leave their stage early. Keys that are held back must go first.
+            constexpr bool q_first = holds_queries(Config, Kind) && !widens(Kind);
+            if constexpr (q_first) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
             KITTENS_ROLLED
             for (int block = work->last_block;; block = walk().block_before(*work, block)) {
                 const key_block rows = walk().find(wg, *work, block);
@@ -95,10 +99,12 @@ private:
                 if (!trails || before.head >= 0)
                     values.push(source<typename shared::v_ring>(given.v, trails ? before : rows));
                 before = rows;
-                if (block == work->last_block) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
+                if (!q_first && block == work->last_block) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
                 if (block == work->first_block) break;
             }
             schedule.advance();
+            // A task that is taken from a queue too early could have gone to an idle worker.
+            if (!given.schedule.is_dealt()) sync(wg);
         }
         if (trails && before.head >= 0) values.push(source<typename shared::v_ring>(given.v, before));
         keys.flush();
@@ -132,8 +138,8 @@ private:
         const writer results{given, wg, memory.out[wg.index()]};
         tile_results{given, wg}.clear_unused_tokens(consumer_count);
         auto tasks = memory.tasks.open_reader(wg);
-        auto keys = memory.k.open_reader(wg, walk().is_paged());
-        auto values = memory.v.open_reader(wg, walk().is_paged());
+        auto keys = memory.k.open_reader(wg, Kind.paged);
+        auto values = memory.v.open_reader(wg, Kind.paged);
         auto work = tasks.pop();
         if (!work) return work.release();
 
@@ -146,7 +152,7 @@ private:
         [[maybe_unused]] accumulator two_level(wg, flushed);
         write_mode output_mode = write_mode::overwrite;
 
-        // The rest of a task stays in shared memory, which saves registers.
+        // The rest of a task stays in shared memory, which saves registers. `block` is negative after the last task.
         int block = 0, first_block = 0;
         column_range unmasked;
         col_vector<64> alibi_slopes;
@@ -155,6 +161,7 @@ private:
             const auto slope_of = [&](position at) { return rules.alibi_slope(work->queries[wg.index()][at.row]); };
             map(alibi_slopes, slope_of, coordinates(wg));
         };
+        const auto end_tasks = [&] { work.release(), block = -1; };
         begin_task();
         query_type queries(wg, memory.q[wg.index()], given.outputs.is_fp16);
 
@@ -187,14 +194,16 @@ private:
                 probabilities = convert<operand>(wg, scores);
             }
         };
-        // Ping-pong: in its turn a consumer starts this block's scores and the previous block's output.
-        const auto take_turn = [&](bool may_be_gathered, auto&& on_scores) {
+        // Ping-pong: in its turn a consumer starts this block's scores and the previous block's output. It has
+        // nothing to do until the scores are complete, so `meanwhile` is free.
+        const auto take_turn = [&](bool may_be_gathered, auto&& meanwhile, auto&& on_scores) {
             const auto key = keys.pop(may_be_gathered);
             turn.wait();
             const auto scoring = start_scores(key);
             const auto value = values.pop(may_be_gathered);
             const auto summing = start_output(value);
             turn.pass();
+            meanwhile();
             wait<1>(scoring);
             apply_rules(key);
             on_scores();
@@ -203,34 +212,37 @@ private:
         };
 
         const auto first_scores = [&] {
-            const auto key = keys.pop();
+            const auto key = keys.pop(walk().is_paged());
             wait(start_scores(key));
             apply_rules(key);
             start_softmax();
         };
-        const auto last_output = [&] {
-            const auto value = values.pop();
-            wait(start_output(value));
+        col_vector<64> factor;
+        const auto last_output = [&](auto&& meanwhile) {
+            const auto value = values.pop(walk().is_paged());
+            const auto summing = start_output(value);
+            meanwhile();
+            wait(summing);
             value.release_after_mma();
         };
-        const auto finish = [&](const auto& done, const auto& ended) {
+        const auto finish = [&](const auto& done) {
             if constexpr (is_fp8) two_level.finish(output);
-            results.write(*done, output, ended.finish(wg));
+            results.write(*done, output, factor);
             done.release();
         };
 
         if constexpr (overlaps_tasks(Config, Kind)) first_scores();
-        for (bool has_next = true; has_next;) {
+        while (block >= 0) {
             if constexpr (!overlaps_tasks(Config, Kind)) first_scores();
             exponentiate();
             output_mode = write_mode::overwrite;
-            while (block > first_block) {
+            for (bool may_be_gathered = walk().is_paged(); block > first_block;) {
                 block = walk().block_before(*work, block);
                 const bool flushes = is_fp8 && static_cast<unsigned>(block + 1) % (accumulator::period / tile_k) == 0;
                 bool base_moved = false;
-                const bool is_at_edge = block == first_block || output_mode == write_mode::overwrite;
-                take_turn(is_at_edge || given.k.box_rows == 0,
-                          [&] { base_moved = softmax.update(wg, scores, flushes); });
+                take_turn(
+                    may_be_gathered, [&] { may_be_gathered = walk().may_gather_before(block, first_block); },
+                    [&] { base_moved = softmax.update(wg, scores, flushes); });
                 if (!is_fp8 && base_moved) output *= softmax.correction();
                 exponentiate();
                 if (is_fp8 && base_moved) two_level.rescale(output, softmax.correction(), flushes);
@@ -238,20 +250,18 @@ private:
             }
             if constexpr (overlaps_tasks(Config, Kind)) {
                 const auto done = std::move(work);
-                const auto ended = softmax;
+                const auto sum_up = [&] { factor = results.begin(*done, softmax.finish(wg)); };
                 work = tasks.pop();
-                has_next = static_cast<bool>(work);
-                has_next ? (begin_task(), queries.next(), take_turn(true, start_softmax)) : last_output();
-                finish(done, ended);
+                work ? (begin_task(), queries.next(), take_turn(walk().is_paged(), sum_up, start_softmax))
+                     : (end_tasks(), last_output(sum_up));
+                finish(done);
             } else {
-                last_output();
-                finish(work, softmax);
+                last_output([&] { factor = results.begin(*work, softmax.finish(wg)); });
+                finish(work);
                 work = tasks.pop();
-                has_next = static_cast<bool>(work);
-                if (has_next) begin_task(), queries.next();
+                work ? (begin_task(), queries.next()) : end_tasks();
             }
         }
-        work.release();
         results.finish();
     }
 };

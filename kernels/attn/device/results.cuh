@@ -42,14 +42,21 @@ struct tile_results {
     template <class Tile, class Totals>
     KITTENS_DEVICE void write_part(const attention_work& work, const query_tile& queries, const Tile& output,
                                    const Totals& totals, int first_col = 0) const {
-        const auto row_in_slot = [&](int row) {
-            const auto [query, head] = place_of(queries, row);
-            return head < 0 ? -1 : (queries.first.query - work.queries[0].first.query + query) * queries.heads + head;
-        };
-        given.splits.store(wg, work.task.part, output, totals, row_in_slot, first_col);
+        const auto row_of = [&](int row) { return row_in_slot(work, queries, row); };
+        given.splits.store(wg, work.task.part, output, totals, row_of, first_col);
+    }
+
+    KITTENS_DEVICE void write_part_totals(const attention_work& work, const query_tile& queries,
+                                          const softmax_totals<>& totals) const {
+        given.splits.store_totals(wg, work.task.part, totals, [&](int row) { return row_in_slot(work, queries, row); });
     }
 
 private:
+    static KITTENS_DEVICE int row_in_slot(const attention_work& work, const query_tile& queries, int row) {
+        const auto [query, head] = place_of(queries, row);
+        return head < 0 ? -1 : (queries.first.query - work.queries[0].first.query + query) * queries.heads + head;
+    }
+
     /// The row's place among the consumer's queries and heads. The head is negative if there is no such query.
     static KITTENS_DEVICE position place_of(const query_tile& queries, int row) {
         const int head = row / queries.per_head, query = row % queries.per_head;
@@ -68,7 +75,8 @@ struct result_writer {
     warpgroup wg;
     tile& staging;
 
-    KITTENS_DEVICE void write(const attention_work& work, output_tile& output, softmax_totals<> totals) const {
+    /// All that does not need the output, so that it can run during the last product. Gives `write` its factor.
+    KITTENS_DEVICE col_vector<64> begin(const attention_work& work, softmax_totals<> totals) const {
         const query_tile& queries = work.queries[wg.index()];
         if (given.sinks.data != nullptr && work.task.part.index == 0) {
             const auto sink_of = [&](position at) { return given.sinks[{queries[at.row].head}]; };
@@ -77,10 +85,16 @@ struct result_writer {
             totals.add_sink(sinks);
         }
         if constexpr (Kind.kv == dtype::e4m3) totals.factor *= work.v_scale;
-        output *= totals.factor;
-        if (Config.cluster == 1 && work.task.part.parts > 1)
-            return tile_results{given, wg}.write_part(work, queries, output, totals);
-        tile_results{given, wg}.write_lse(work, queries, totals);
+        const tile_results direct{given, wg};
+        is_part(work) ? direct.write_part_totals(work, queries, totals) : direct.write_lse(work, queries, totals);
+        wait_for_staging();
+        return totals.factor;
+    }
+
+    KITTENS_DEVICE void write(const attention_work& work, output_tile& output, const col_vector<64>& factor) const {
+        const query_tile& queries = work.queries[wg.index()];
+        output *= factor;
+        if (is_part(work)) return tile_results{given, wg}.write_part(work, queries, output, nullptr);
         if constexpr (widens(Kind)) {  // one kernel serves both types of query
             if (given.outputs.is_fp16)
                 return send(reinterpret_cast<shared_tile<fp16, 64, cols>&>(staging), work, queries, output);
@@ -94,14 +108,22 @@ struct result_writer {
     }
 
 private:
+    static KITTENS_DEVICE bool is_part(const attention_work& work) {
+        return Config.cluster == 1 && work.task.part.parts > 1;
+    }
+
+    KITTENS_DEVICE void wait_for_staging() const {
+        finish();
+        sync(wg);
+    }
+
     template <class Staging>
     KITTENS_DEVICE void send(Staging& buffer, const attention_work& work, const query_tile& queries,
                              const output_tile& output) const {
         KITTENS_UNROLL
         for (int piece = 0; piece < Config.value_dim / cols; ++piece) {
             const auto rounded = convert<typename Staging::value_type>(wg, columns<cols>(output, piece));
-            finish();
-            sync(wg);
+            if (piece > 0) wait_for_staging();
             store(wg, buffer, rounded);
             publish(wg);
             elect(wg, [&](const issuer& me) {

@@ -69,6 +69,11 @@ struct key_walk {
     /// A kernel that can take pages takes dense and packed keys too.
     KITTENS_DEVICE bool is_paged() const { return Kind.paged && given.table.pages.data != nullptr; }
 
+    /// Whether the block to visit after `block` may come by cp.async: any of small pages, and else only the first.
+    KITTENS_DEVICE bool may_gather_before(int block, int first_block) const {
+        return is_paged() & (rule_set::has_covers | (given.k.box_rows == 0) | (block == first_block + 1));
+    }
+
 private:
     KITTENS_DEVICE bool is_empty(const attention_work& work, int block) const {
         const query_tile all{work.queries[0].first};

@@ -65,6 +65,10 @@ public:
         };
         most_steps_ = steps_up_to(queries_);
         mean_steps_ = (steps_up_to(std::min<double>(tiling_.queries.value(), queries_)) + most_steps_) / 2;
+        if (tiling_.reach < keys_ / 2) {  // a window's ends seldom lie where blocks do
+            const int grain = std::gcd(tiling_.queries.value(), config.tile_k);
+            most_steps_ = mean_steps_ = 1 + 1.0 * (round_up(tiling_.reach, grain) - grain) / config.tile_k;
+        }
     }
 
     /// `slots` is 0 if the keys must not be split.
@@ -95,7 +99,14 @@ private:
     int most_parts() const { return ceil_div(static_cast<int>(most_steps_), shortest_part_steps(config_)); }
 
     double task_cycles(double steps) const { return (config_.tile_q == 192 ? 3000 : 1200) + steps * step_; }
-    double balanced() const { return tiles_ / workers_ * task_cycles(mean_steps_); }
+    double bytes_per_key() const { return (problem_.dim + problem_.value_dim) * size_of(problem_.kind.kv); }
+    /// A packed batch's decoding tiles wait for memory in any configuration, so its prefill must decide.
+    double balanced() const {
+        const double singles = knows_tiles() ? 0 : problem_.batch.size - 1;
+        const double reading = config_.tile_k * problem_.kv_heads * bytes_per_key() / bytes_per_cycle;
+        const double waiting = std::max(reading - tiling_.head_groups * step_ / workers_, 0.0);
+        return tiles_ / workers_ * task_cycles(mean_steps_) + singles * mean_steps_ * waiting;
+    }
     /// To write one part for each worker, and read it back.
     double part_cycles() const {
         return 40 * std::min(queries_ * packed_heads_, 1.0 * config_.tile_q) * problem_.value_dim / 128;
@@ -103,13 +114,13 @@ private:
 
     attention_strategy strategy(order kind, double arithmetic, double other = 0) const {
         const double keys = std::min<double>(keys_, problem_.reach(static_cast<int>(queries_)));
-        const double memory = keys * problem_.batch.size * problem_.kv_heads * (problem_.dim + problem_.value_dim) *
-                              size_of(problem_.kind.kv) / bytes_per_cycle;
+        const double memory = keys * problem_.batch.size * problem_.kv_heads * bytes_per_key() / bytes_per_cycle;
         return {std::max(arithmetic, memory) + 0.1 * std::min(arithmetic, memory) + other, packed_heads_, kind};
     }
 
     attention_strategy dealt(int parts) const {
-        const double waves = tiles_ * parts / workers_, longest = task_cycles(std::ceil(most_steps_ / parts));
+        const double waves = tiles_ * parts / workers_,
+                     longest = task_cycles(parts > 1 ? std::ceil(most_steps_ / parts) : most_steps_);
         const double splitting = parts > 1 ? merging + part_cycles() * std::max(waves, 1.0) : 0;
         // What a variant hides is not known here, and the ramp's pairs suit most such masks.
         attention_strategy result =

@@ -158,8 +158,12 @@ private:
     }
 
     status make_view(const char* name, paged_view<any_tile>& view, const tensor& from, tile_shape tile) const {
-        if (problem_.kind.paged) return make_paged_view(name, view, as_view<const void, 4>(from), tile);
-        return make_sequence_map(name, view.map, as_view<const void, 4>(from), problem_.batch.keys, tile);
+        const auto keys = as_view<const void, 4>(from);
+        KITTENS_TRY(problem_.kind.paged ? make_paged_view(name, view, keys, tile)
+                                        : make_sequence_map(name, view.map, keys, problem_.batch.keys, tile));
+        // Decoding reads a key once, so it should not push the tables and the partial results out of L2.
+        if (strategy_.order == order::shares && !problem_.is_latent()) view.hint = cache_hint::evict_first;
+        return {};
     }
 
     const attention_problem& problem_;

@@ -12,21 +12,16 @@ void add_attention(attention_registry& all) {
      ...);
 }
 
-inline constexpr attention_config prefill64{.head_dim = 64, .stages = 6}, prefill128{};
+/// Each kernel takes about 5 s to compile, so rarer calls make do with a larger one until `prepare` compiles theirs.
+namespace prebuilt_attention {
+
+inline constexpr attention_config short64{.head_dim = 64, .stages = 6};
+inline constexpr attention_config prefill64{.head_dim = 64, .tile_q = 192, .tile_k = 96, .stages = 6};
+inline constexpr attention_config prefill128{};
+inline constexpr attention_config prefill256{.head_dim = 256, .tile_k = 64};
 inline constexpr attention_config decode64{.head_dim = 64, .tile_q = 64, .stages = 10};
+inline constexpr attention_config decode128{.tile_q = 64, .stages = 6};
+inline constexpr attention_config decode256{.head_dim = 256, .tile_q = 64, .tile_k = 64, .stages = 5};
 
-template <dtype Type>
-void add_sixteen_bit_attention(attention_registry& all) {
-    using config = attention_config;
-    constexpr attention_kind unpaged{Type}, any{Type, Type, true};
-    add_attention<any, plain_attention, prefill64, config{.head_dim = 64, .tile_q = 192, .tile_k = 96, .stages = 6},
-                  config{.head_dim = 96, .stages = 6}, prefill128,
-                  config{.head_dim = 192, .value_dim = 128, .tile_k = 96, .stages = 5},
-                  config{.head_dim = 192, .tile_k = 96}, config{.head_dim = 256, .tile_k = 64}>(all);
-    add_attention<unpaged, plain_attention, config{.cluster = 2}>(all);
-    add_attention<any, soft_cap_and_alibi, prefill64, prefill128, decode64, config{.tile_q = 64, .stages = 6},
-                  config{.head_dim = 256, .tile_q = 64, .tile_k = 64, .stages = 5}>(all);
-    add_attention<unpaged, soft_cap_and_alibi, config{.head_dim = 256, .tile_k = 48}>(all);
-}
-
+}  // namespace prebuilt_attention
 }  // namespace kittens::kernels
