@@ -72,6 +72,12 @@ KITTENS_HOST_DEVICE constexpr int scale_cols(gemm_config config, gemm_kind kind)
     return kind.summing == gemm_summing::fine ? 1 : clamp(config.tile_n & -config.tile_n, 1, scale_block);
 }
 
+/// Whether its sums leave registers for a second block on the SM, which also needs half of the shared memory.
+KITTENS_HOST_DEVICE constexpr bool has_few_registers(gemm_config config, gemm_kind kind) {
+    return sum_cols(config) <= (consumers_of(config) == 2 ? 32 : kind.summing == gemm_summing::direct ? 128 : 80);
+}
+inline constexpr int half_sm_shared_bytes = 113 * 1024;
+
 /// The shared memory of the stages and of a split's partial sums. This is for the rule below and for the cost model,
 /// which take configurations as values; the kernel measures its own storage.
 KITTENS_HOST_DEVICE constexpr int64_t pipeline_bytes(gemm_config config, gemm_kind kind) {

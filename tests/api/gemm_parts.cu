@@ -50,6 +50,8 @@ KITTENS_DEVICE void fill_in_steps(const issuer& me, warp loader, ring<2, team, t
     gatherer.commit(gatherer.claim());
 }
 
+KITTENS_DEVICE void release_late(const ring<2, team, tile>::stage& stage) { stage.previous().release(); }
+
 // As in the manual.
 KITTENS_DEVICE void ping_pong(warpgroup consumer, const turnstile<team>& turn, reg_tile<float, 64, 64>& sum,
                               const tile& my_rows, const ring<2, team, tile, tile>::stage& stage) {

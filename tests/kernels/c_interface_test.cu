@@ -137,7 +137,8 @@ TEST_F(CInterface, RefusesANullPointerAWrongSizeAndANegativeLimit) {
     arguments.size = 0;
     EXPECT_TRUE(call.was_refused(from_c(kittens_gemm(&arguments)), "arguments->size: it is 0"));
     arguments.size = sizeof(arguments) + 8;
-    EXPECT_TRUE(call.was_refused(from_c(kittens_gemm(&arguments)), "arguments->size: it is 1528"));
+    const std::string too_large = "arguments->size: it is " + std::to_string(arguments.size);
+    EXPECT_TRUE(call.was_refused(from_c(kittens_gemm(&arguments)), too_large));
     kittens_attention_arguments unknown_field{};
     unknown_field.size = sizeof(unknown_field), unknown_field.reserved = 1;
     EXPECT_TRUE(refused(from_c(kittens_attention(&unknown_field)), "reserved: it is 1"));

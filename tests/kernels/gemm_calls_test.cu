@@ -44,7 +44,7 @@ TEST_F(LargeGemmCalls, EveryCombinationWorks) {
             one.m = 5, one.n = 24, one.k = 144;
             one.sizes = one.groups == grouped_by::k_offsets ? std::vector{128, 16} : std::vector{3, 2};
             if (!add_extras(one, others / 24)) continue;
-            if (++count % (simulated ? 13 : 1) == 0) {
+            if (++count % (simulated ? 47 : 1) == 0) {
                 ASSERT_TRUE(gives_right_result(one, count % 2));
             }
         }

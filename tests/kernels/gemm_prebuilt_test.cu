@@ -241,7 +241,7 @@ TEST_F(PrebuiltGemm, EndsWithinItsTensorsWhateverTheTablesHold) {
 #ifdef KITTENS_CHECKED
     GTEST_SKIP() << "skipped: a checked build reports such tables";
 #endif
-    for (int seed = 0; seed < 60; ++seed) {
+    for (int seed = 0; seed < (simulated ? 40 : 120); ++seed) {
         random_problems random(seed);
         const gemm_entry& kernel = random.kernel();
         const gemm_variant variant = random.variant(kernel.key, 130);
@@ -264,7 +264,7 @@ TEST_F(PrebuiltGemm, EndsWithinItsTensorsWhateverTheTablesHold) {
 }
 
 TEST_F(PrebuiltGemm, RandomShapesStridesAndGroups) { check_random_problems(0, 40, 200); }
-TEST_F(LargePrebuiltGemm, RandomShapesStridesAndGroups) { check_random_problems(1000, simulated ? 40 : 300, 400); }
+TEST_F(LargePrebuiltGemm, RandomShapesStridesAndGroups) { check_random_problems(1000, simulated ? 12 : 300, 400); }
 
 }  // namespace
 }  // namespace kittens::test

@@ -6,7 +6,7 @@ namespace {
 using ClaimedStage = device_test;
 
 /// Copies tiles of 64 rows. The writer loads the lower halves of the first stages before any of their upper halves.
-/// With `gathers`, a warp brings the upper halves instead.
+/// With `gathers`, a warp brings the upper halves instead, and the consumer releases each stage a step late.
 struct copy_in_halves {
     using team = roles<producer<40>, consumers<1, 128>>;
     using whole = shared_tile<bf16, 64, 64>;
@@ -52,7 +52,9 @@ struct copy_in_halves {
         for (int tile = 0; tile < tiles; ++tile) {
             const auto stage = reader.pop();
             store(wg, out.at({64 * tile, 0}), slot(stage));
-            stage.release();
+            if (!gathers) stage.release();
+            if (gathers && tile > 0) stage.previous().release();
+            if (gathers && tile == tiles - 1) stage.release();
         }
     }
 

@@ -34,6 +34,8 @@ endforeach()
 add_library(kittens::profiler ALIAS kittens_profiler_gpu)
 add_library(kittens::profiler_sim ALIAS kittens_profiler_sim)
 
+kittens_add_executable(fit_gemm_cost SOURCES fit_gemm_cost.cu BACK_ENDS sim)
+
 set_target_properties(profiler_sim PROPERTIES OUTPUT_NAME kittens-profiler-sim)
 set_target_properties(profiler_gpu PROPERTIES OUTPUT_NAME kittens-profiler)
 set_target_properties(kittens_profiler_gpu PROPERTIES EXPORT_NAME profiler)

@@ -16,11 +16,11 @@ class row_gather {
 public:
     /// Row `i` of a tile, for `i < count`, will be row `index(i)` of the matrix. The others may hold anything.
     template <class Index>
-    KITTENS_DEVICE row_gather(warp /*scope*/, int count, const Index& index) : count_(count) {
+    KITTENS_DEVICE row_gather(warp /*scope*/, int count, const Index& index) : count_(clamp(count, 0, Rows)) {
         KITTENS_UNROLL
-        for (int first = 0; first < Rows; first += 32) {
-            const int row = first + detail::lane();
-            indices_[first / 32] = row < count && row < Rows ? index(row) : 0;
+        for (int i = 0; i < 4 * sets; ++i) {
+            const int row = i / 4 * 128 + detail::lane() / 4 * 16 + i % 4 * 4 + detail::lane() % 4;
+            indices_[i / 4][i % 4] = row < count_ ? index(row) : 0;
         }
     }
 
@@ -33,21 +33,37 @@ public:
         constexpr int length = 16 / sizeof(T);
         detail::check::at(where);
         const int my_row = detail::lane() / 8, my_col = detail::lane() % 8 * length;
-        const int bytes = static_cast<int>(clamp(from.extents[1] - col - my_col, 0, length) * sizeof(T));
-        const auto* const start = reinterpret_cast<const char*>(from.data + (bytes > 0 ? col + my_col : 0));
         const auto pitch = static_cast<uint32_t>(from.strides[0] * sizeof(T));
-        // The swizzle repeats every eight rows.
-        const uint32_t targets[] = {to.view().address(my_row, my_col), to.view().address(my_row + 4, my_col)};
-        KITTENS_UNROLL
-        for (int row = 0; row < Rows; row += 4) {
-            if (row % 16 == 0 && row >= count_) break;
-            const uint64_t index = detail::ptx::shuffle(indices_[row / 32], row % 32 + my_row);
-            detail::ptx::copy_async<16, false>(targets[row / 4 % 2] + row / 8 * 1024, start + index * pitch, bytes);
-        }
+        // Unrolled, this would take more registers than a producer warp has, and each copy would wait for the last.
+        const auto copy_all = [&](const T* start, int bytes) {
+            // The swizzle repeats every eight rows.
+            uint32_t targets[] = {to.view().address(my_row, my_col), to.view().address(my_row + 4, my_col)};
+            KITTENS_UNROLL
+            for (int set = 0; set < sets; ++set) {
+                const int end = clamp(count_ - 128 * set, 0, 128);
+                KITTENS_ROLLED
+                for (int row = 0; row < end; row += 16, targets[0] += 2048, targets[1] += 2048) {
+                    uint64_t rows[4];
+                    KITTENS_UNROLL
+                    for (int i = 0; i < 4; ++i) rows[i] = detail::ptx::shuffle(indices_[set][i], row / 4 + my_row);
+                    KITTENS_UNROLL
+                    for (int i = 0; i < 4; ++i) {
+                        const char* const source = reinterpret_cast<const char*>(start) + rows[i] * pitch;
+                        detail::ptx::copy_async<16, false>(targets[i % 2] + i / 2 * 1024, source, bytes);
+                    }
+                }
+            }
+        };
+        // A copy whose size is not a constant takes twice the instructions.
+        if (col + Cols <= from.extents[1]) return copy_all(from.data + col + my_col, 16);
+        const int bytes = static_cast<int>(clamp(from.extents[1] - col - my_col, 0, length) * sizeof(T));
+        copy_all(from.data + (bytes > 0 ? col + my_col : 0), bytes);
     }
 
 private:
-    uint32_t indices_[ceil_div(Rows, 32)];
+    static constexpr int sets = ceil_div(Rows, 128);
+    /// Of every 16 rows, four lanes have one each in each of the four registers.
+    uint32_t indices_[sets][4];
     int count_;
 };
 

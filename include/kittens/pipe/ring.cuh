@@ -58,6 +58,9 @@ public:
             detail::ptx::sync_warp();  // or the compiler takes the caller's loop for divergent
         }
 
+        /// The stage that was popped before this one, for a loop that releases each stage a step late.
+        KITTENS_DEVICE stage previous() const { return stage(ring_, (index_ == 0 ? Stages : index_) - 1); }
+
     private:
         friend ring;
         friend detail::stage_access;
@@ -276,7 +279,7 @@ private:
     KITTENS_DEVICE claimed claimed_at(int index, int loading_rank) { return claimed(this, index, loading_rank); }
     KITTENS_DEVICE detail::mbarrier full_of(const claimed& one) { return full(one.index_); }
 
-    detail::ring_storage<Stages, typename detail::slot_traits<Slots>::tile...> storage_;
+    [[no_unique_address]] detail::ring_storage<Stages, typename detail::slot_traits<Slots>::tile...> storage_;
 };
 
 /// The tile or vector in one of a stage's slots.

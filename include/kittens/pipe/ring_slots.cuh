@@ -36,15 +36,18 @@ template <class Contents>
 struct slot_traits<gathered<Contents>> : slot_kind<Contents, fill_by::gather> {};
 
 /// One array for each slot, so that a small slot is not padded to a large one's alignment in every stage. The
-/// barriers come last.
+/// barriers come last. A constructor makes the padding behind them free for what follows a `[[no_unique_address]]`
+/// ring.
 template <int Stages, class... Tiles>
 struct ring_storage {
     uint64_t full[Stages], empty[Stages];
 };
 template <int Stages, class Tile, class... Rest>
 struct ring_storage<Stages, Tile, Rest...> {
+    KITTENS_DEVICE ring_storage() {}
+
     Tile stages[Stages];
-    ring_storage<Stages, Rest...> rest;
+    [[no_unique_address]] ring_storage<Stages, Rest...> rest;
 };
 
 template <size_t Index, class Storage>

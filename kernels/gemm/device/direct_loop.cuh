@@ -40,14 +40,12 @@ KITTENS_DEVICE void multiply_directly(warpgroup wg, const gemm_operands& given, 
     for (const gemm_tile& tile : tiles) {
         const int steps = tile.steps;
         auto stage = in.pop();
-        auto spent = std::move(stage);
         in_flight<decltype(sums)> running{};
         KITTENS_ROLLED
         for (int step = 0;;) {
             if (gathers) publish(wg.my_warp());
             if constexpr (may_trim) {
                 const int k = tile.first_k + 64 * step;
-                // NOLINTNEXTLINE(bugprone-use-after-move): a stage still names its tiles until it is released
                 if (trims) trim_step<Key>(wg, stage, given.kind, {tile.begin_k - k, tile.end_k - k});
             }
             const int end = gathers || trims || step == 0             ? step + 1
@@ -62,9 +60,8 @@ KITTENS_DEVICE void multiply_directly(warpgroup wg, const gemm_operands& given, 
                                   step == 0 ? write_mode::overwrite : write_mode::accumulate);
                     if (step > 0) {
                         wait<1>(in_flight<decltype(sums)>{&sums, nullptr, earlier.mark});
-                        spent.release_after_mma();
+                        stage.previous().release_after_mma();
                     }
-                    spent = std::move(stage);
                     if (++step == end) break;
                     stage = in.pop();
                 }
@@ -75,7 +72,7 @@ KITTENS_DEVICE void multiply_directly(warpgroup wg, const gemm_operands& given, 
             stage = in.pop();
         }
         wait(running);
-        spent.release_after_mma();
+        stage.release_after_mma();
         out.finish(sums, tile, 0);
     }
     KITTENS_UNROLL

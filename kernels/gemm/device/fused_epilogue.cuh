@@ -40,9 +40,12 @@ struct fused_epilogue {
     static constexpr int b_rows = Paired ? 2 * d_cols : d_cols;
     static constexpr bool requantizes = Reach == epilogue_reach::requantizing;
 
+    struct alignas(8) scale_and_bias {
+        float scale, bias;
+    };
     struct vectors {
         shared_vector<float, d_rows> row_scale, row_weight;
-        shared_vector<float, b_rows> col_scale, bias;
+        shared_vector<scale_and_bias, b_rows> columns;
     };
 
     /// The store warp's part. What lies outside d becomes zero, so that it cannot raise a requantised row's scale.
@@ -63,9 +66,9 @@ struct fused_epilogue {
             const int row = tile.b_rows[half] + (col - tile.col);
             const bool exists = col < static_cast<int>(given.results.d.extents[2]);
             const float scale = exists && from.col_scale.data != nullptr ? from.col_scale[{at.group, row}] : 1;
-            to.bias.set(index, read_float(from.bias.data, from.bias.offset({at.group, row}), from.bias_type,
-                                          exists && from.bias.data != nullptr));
-            to.col_scale.set(index, scale);
+            const float bias = read_float(from.bias.data, from.bias.offset({at.group, row}), from.bias_type,
+                                          exists && from.bias.data != nullptr);
+            to.columns.set(index, {scale, bias});
         }
     }
 
@@ -73,18 +76,15 @@ struct fused_epilogue {
     static KITTENS_DEVICE void apply(warpgroup wg, reg_tile<float, 64, Cols>& sums, const vectors& fetched,
                                      const gemm_parameters& given, epilogue_place at) {
         const gemm_epilogue_inputs& with = given.epilogue;
-        const auto affine = [](float x, float a, float b, float bias) { return fmaf(x * a, b, bias); };
         if constexpr (Swapped && Paired) {
             KITTENS_UNROLL
             for (int half = 0; half < 2 && with.is_affine; ++half) {
                 auto slab = columns<result_cols>(sums, half);
-                map(slab, affine, slab, of_rows<result_cols>(wg, fetched.row_scale),
-                    of_columns(wg, fetched.col_scale, 64 * half), of_columns(wg, fetched.bias, 64 * half));
+                scale_and_add(wg, slab, fetched, 64 * half);
                 set_columns(sums, half, slab);
             }
         } else if (with.is_affine) {
-            map(sums, affine, sums, of_rows<Cols>(wg, fetched.row_scale), of_columns(wg, fetched.col_scale),
-                of_columns(wg, fetched.bias));
+            scale_and_add(wg, sums, fetched, 0);
         }
         auto x = columns<result_cols>(sums, 0);
         if constexpr (Paired) {
@@ -113,17 +113,21 @@ struct fused_epilogue {
     }
 
 private:
-    /// One value for each row of d, or for each column, along whichever axis of the sums that is.
+    /// One value for each row of d, along whichever axis of the sums that is.
     template <int Width>
     static KITTENS_DEVICE auto of_rows(warpgroup wg, const shared_vector<float, d_rows>& from) {
         std::conditional_t<Swapped, row_vector<Width>, col_vector<64>> vector;
         load(wg, vector, from);
         return vector;
     }
-    static KITTENS_DEVICE auto of_columns(warpgroup wg, const shared_vector<float, b_rows>& from, int first = 0) {
-        std::conditional_t<Swapped, col_vector<64>, row_vector<Cols>> vector;
-        load(wg, vector, from, first);
-        return vector;
+
+    template <class Tile>
+    static KITTENS_DEVICE void scale_and_add(warpgroup wg, Tile& x, const vectors& fetched, int first) {
+        const auto affine = [&](float value, float row_scale, position at) {
+            const scale_and_bias column = fetched.columns.get(first + (Swapped ? at.row : at.col));
+            return fmaf(value * row_scale, column.scale, column.bias);
+        };
+        map(x, affine, x, of_rows<Tile::cols>(wg, fetched.row_scale), coordinates(wg));
     }
 
     template <class Tile>
@@ -144,13 +148,23 @@ private:
         const global_view<const void, 3>& residual = given.epilogue.residual;
         const int cols = static_cast<int>(residual.extents[2]) - at.col;
         const int64_t corner = residual.offset({at.group, at.row, at.col});
-        const auto add = [&](float value, position in_piece) {
-            const int row = Swapped ? first + in_piece.col : in_piece.row,
-                      col = Swapped ? in_piece.row : first + in_piece.col;
-            const int64_t index = corner + row * residual.strides[1] + col * residual.strides[2];
-            return value + read_float(residual.data, index, given.results.type, row < at.rows && col < cols);
+        // With the type fixed, each element is one load, and a piece's are all in flight together.
+        const auto add_as = [&]<class T>(const T* values, auto widen) {
+            const auto add = [&](float value, position in_piece) {
+                const int row = Swapped ? first + in_piece.col : in_piece.row,
+                          col = Swapped ? in_piece.row : first + in_piece.col;
+                const int64_t index = corner + row * residual.strides[1] + col * residual.strides[2];
+                return value + widen(row < at.rows && col < cols ? values[index] : T{});
+            };
+            map(x, add, x, coordinates(wg));
         };
-        map(x, add, x, coordinates(wg));
+        const dtype type = given.results.type;
+        if (type == dtype::fp32)
+            return add_as(static_cast<const float*>(residual.data), [](float value) { return value; });
+        add_as(static_cast<const uint16_t*>(residual.data), [&](uint16_t bits) {
+            return type == dtype::fp16 ? static_cast<float>(same_bits<fp16>(bits))
+                                       : same_bits<float>(uint32_t{bits} << 16);
+        });
     }
 };
 

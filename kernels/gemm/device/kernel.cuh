@@ -13,8 +13,12 @@
 
 namespace kittens::kernels {
 
-template <gemm_key Key>
-using gemm_team = roles<producer<40>, consumers<consumers_of(Key.config), 232>, cluster_of<cluster_blocks(Key.config)>>;
+/// The gatherer needs more registers for fine scales. Consumers with few sums ask for no more than they start with, so
+/// that two blocks can share an SM.
+template <gemm_key Key, int Producer = (Key.kind.summing == gemm_summing::fine && !Key.paired ? 56 : 40)>
+using gemm_team = roles<producer<Producer>,
+                        consumers<consumers_of(Key.config), (sum_cols(Key.config) > 32 ? 252 - Producer / 2 : 168)>,
+                        cluster_of<cluster_blocks(Key.config)>>;
 
 /// All the storage but the results' staging, which gets what is left.
 template <gemm_key Key, int Stages>
@@ -60,6 +64,9 @@ struct gemm_kernel {
 
     /// Each role waits for the previous kernel by itself, so that the producer can start on B before that.
     static constexpr bool starts_early = true;
+    /// A small kernel leaves room beside it, where the next one can start to fetch its weights.
+    static constexpr int blocks_per_sm =
+        has_few_registers(Key.config, Key.kind) && sizeof(shared) <= half_sm_shared_bytes ? 2 : 1;
     static constexpr tile_shapes tiles =
         shapes_of<typename operand_tiles<Key>::template panel<Key.config.tile_m>,
                   typename operand_tiles<Key>::template panel<operand_tiles<Key>::half_n>,

@@ -81,10 +81,12 @@ struct operand_boxes {
 
     KITTENS_DEVICE int bytes() const { return map.bytes * (Transposes != answer::no && is_transposed ? panels : 1); }
 
+    KITTENS_DEVICE bool is_usual() const { return Transposes != answer::either || !is_transposed; }
+
     /// Calls `visit(tile, place)` for each box. `slot` holds several such sets of Rows rows, and these are set `index`.
-    template <class Slot, class Visit>
+    template <bool Usual, class Slot, class Visit>
     KITTENS_DEVICE void for_each(Slot& slot, int index, int k, cache_hint hint, Visit&& visit) const {
-        with_answer<Transposes>(is_transposed, [&](auto flag) {
+        with_answer<(Usual && Transposes == answer::either ? answer::no : Transposes)>(is_transposed, [&](auto flag) {
             if constexpr (decltype(flag)::value) {
                 KITTENS_ROLLED
                 for (int one = 0; one < panels; ++one) {
@@ -115,7 +117,9 @@ public:
           k_(tile.first_k),
           steps_(tile.steps),
           length_(step_length<Key>(given.kind)),
-          bytes_(a_.bytes() + config.tile_n * step_bytes) {}
+          bytes_(a_.bytes() + config.tile_n * step_bytes),
+          b_hint_(given.b_hint),
+          gathers_(given.a_rows != nullptr) {}
 
     /// For a block's first tile: starts what it may while the previous kernel still runs, waits for that kernel, and
     /// completes those steps. Fetching into L2 is always safe, as that kernel's writes go there too.
@@ -137,12 +141,8 @@ public:
 
     template <class Writer>
     KITTENS_DEVICE void load_rest(Writer& in) {
-        KITTENS_ROLLED
-        for (; steps_ > 0; --steps_, k_ += length_) {
-            const auto stage = in.claim(bytes_);
-            load_a(stage, k_);
-            load_b(stage, k_);
-        }
+        // The usual case has a loop of its own, as each branch between a stage's release and its loads delays them.
+        gathers_ || !a_.is_usual() || !b_[0].is_usual() ? load_steps<false>(in) : load_steps<true>(in);
     }
 
 private:
@@ -154,28 +154,41 @@ private:
         return {given.a[in_tail ? 1 : 0], given.kind.a_transposed, group, in_tail ? row - given.tail_row : row};
     }
 
-    template <class Stage>
+    template <bool Usual, class Writer>
+    KITTENS_DEVICE void load_steps(Writer& in) {
+        KITTENS_ROLLED
+        for (; steps_ > 0; --steps_, k_ += length_) {
+            const auto stage = in.claim(bytes_);
+            load_b<Usual>(stage, k_);
+            load_a<Usual>(stage, k_);
+        }
+    }
+
+    template <bool Usual = false, class Stage>
     KITTENS_DEVICE void load_a(const Stage& stage, int k) const {
-        if (given_.a_rows != nullptr) return;
-        a_.for_each(slot<a_slot>(stage), 0, k, cache_hint::normal,
-                    [&](auto& tile, const auto& place) { stage.template load<a_slot>(tile, place); });
+        if (!Usual && gathers_) return;
+        a_.template for_each<Usual>(slot<a_slot>(stage), 0, k, cache_hint::normal,
+                                    [&](auto& tile, const auto& place) { stage.template load<a_slot>(tile, place); });
         if constexpr (!scales_each_step(Key.kind)) stage.skip_gatherer();
     }
-    template <class Stage>
+    template <bool Usual = false, class Stage>
     KITTENS_DEVICE void load_b(const Stage& stage, int k) const {
-        for_each_of_b(stage, k, given_.b_hint,
-                      [&](auto& tile, const auto& place) { stage.template load<b_slot>(tile, place); });
+        for_each_of_b<Usual>(stage, k, b_hint_,
+                             [&](auto& tile, const auto& place) { stage.template load<b_slot>(tile, place); });
     }
-    template <class Stage, class Visit>
+    template <bool Usual = false, class Stage, class Visit>
     KITTENS_DEVICE void for_each_of_b(const Stage& stage, int k, cache_hint hint, Visit&& visit) const {
         KITTENS_UNROLL
-        for (int half = 0; half < tiles::halves; ++half) b_[half].for_each(slot<b_slot>(stage), half, k, hint, visit);
+        for (int half = 0; half < tiles::halves; ++half)
+            b_[half].template for_each<Usual>(slot<b_slot>(stage), half, k, hint, visit);
     }
 
     const gemm_operands& given_;
     a_boxes a_;
     b_boxes b_[2];
     int k_, steps_, length_, bytes_;
+    cache_hint b_hint_;
+    bool gathers_;
 };
 
 }  // namespace kittens::kernels

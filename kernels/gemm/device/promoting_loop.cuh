@@ -105,11 +105,12 @@ KITTENS_DEVICE void multiply_promoting(warpgroup wg, const gemm_operands& given,
     const auto end_step = [&](bool has_next) {
         if constexpr (parts == 1) read_scales<Key>(wg, scales[0], stage, 0);
         const auto spent = std::move(stage);
-        if (has_next) stage = pop();
-        // NOLINTNEXTLINE(bugprone-use-after-move): with no next step, the old stage's addresses go unused
-        const auto left = operands::template left_of<usual_form>(stage, wg);
-        const auto right = operands::template right_of<usual_form>(stage);
-        if constexpr (reads_ahead) schedule_fence(left, right, fixed_scales[last_part]);
+        if (has_next) {
+            stage = pop();
+            const auto left = operands::template left_of<usual_form>(stage, wg);
+            const auto right = operands::template right_of<usual_form>(stage);
+            if constexpr (reads_ahead) schedule_fence(left, right, fixed_scales[last_part]);
+        }
         wait(running);
         promote(last_part, spent);
         if (has_next) running = start(0);

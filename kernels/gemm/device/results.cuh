@@ -53,7 +53,7 @@ struct result_format {
     static KITTENS_DEVICE void with_stored_type([[maybe_unused]] dtype type, Use&& use) {
         if constexpr (!is_fused) {
             use(std::type_identity<std::conditional_t<size_of(Key.kind.d) == 2, bf16, element_of<Key.kind.d>>>{});
-        } else if (size_of(type) == 2) {
+        } else if (type == dtype::bf16 || type == dtype::fp16) {
             use(std::type_identity<bf16>{});
         } else if (!fused::requantizes || type == dtype::fp32) {
             use(std::type_identity<float>{});

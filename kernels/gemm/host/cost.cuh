@@ -18,53 +18,97 @@ inline bool can_run(gemm_config config, const gemm_problem& problem) {
     return problem.where.clusters_of(cluster_blocks(config)) > 0 && why_unsuited(config, problem) == nullptr;
 }
 
+inline constexpr double cycles_per_microsecond = 1750;
+
+/// In cycles, unless they say otherwise. `tools/profiler/fit_gemm_cost.cu` fits them, and prints them in this order.
+struct gemm_costs {
+    // One step along K.
+    double product = 2.2;        ///< for each of a consumer's columns
+    double product_reads = 1.0;  ///< for each row that it reads from shared memory
+    double least_step = 119;
+    double alone = 131, alone_column = 1.35;  ///< a promoting consumer's product, wait and promotion
+    double pair = 182, pair_column = 1.9;     ///< the same for two consumers
+    double scale = 10;                        ///< each scale that a consumer's thread reads
+    double swapped_column = 0.5;              ///< the same for swapped sums, which have a scale for each column
+    double l2_row = 1.54;                     ///< each row that a block asks L2 for, if all SMs do
+    double received_row = 0.8;                ///< each row that it receives
+    double latency = 1690;                    ///< shared among the stages
+    double power = 0.0122;                    ///< for each element of a tile, as products lower the clock
+    double straddling = 1.8;                  ///< a factor, for rows that are not whole cache lines
+    // One tile.
+    double tile = 540, tile_element = 0.025;
+    double split = 1170, split_element = 0.23;
+    double stream = 3000, stream_element = 0.1, stream_part = 0.12;
+    double stream_wave = 0.02;  ///< the share of each full wave that a full last one costs in clock speed
+    double dram_bytes = 1740;   ///< in a cycle
+    // One launch.
+    double launch = 3740, early_launch = 3000, last_element = 0.155;
+};
+
 /// Whether two blocks fit on an SM, so that the next kernel can set itself up beside this one.
 constexpr bool takes_half(gemm_config config, gemm_kind kind) {
-    return consumers_of(config) == 1 && pipeline_bytes(config, kind) + 128 * sum_cols(config) + 1024 <= 113 * 1024;
+    const int64_t staging = 128 * consumers_of(config) * sum_cols(config);
+    return has_few_registers(config, kind) && pipeline_bytes(config, kind) + staging + 1024 <= half_sm_shared_bytes;
 }
 
 /// What one step along K takes when DRAM keeps up and a share `busy` of an H100's SMs is at work.
-inline double step_cycles(const gemm_key& key, double loaded_rows, double busy) {
+inline double step_cycles(const gemm_key& key, const gemm_problem& problem, double busy, const gemm_costs& of) {
     const gemm_config config = key.config;
-    const double area = config.tile_m * config.tile_n;
-    // A promoting consumer's product, wait and promotion follow one another.
-    const double promoting = consumers_of(config) == 2 ? 182 + 1.9 * sum_cols(config) : 131 + 1.35 * sum_cols(config);
-    const double consuming = std::max(area / 58, key.kind.summing == gemm_summing::direct ? 119 : promoting) *
-                             (key.kind.summing == gemm_summing::fine ? 1.3 : 1);
-    return overlapped(consuming, 1.54 * loaded_rows * busy, 1690.0 / config.stages) + busy * area / 82;
+    const double consumers = consumers_of(config), cols = sum_cols(config);
+    const double products = consumers * std::max(of.product * cols, of.product_reads * (64 + cols));
+    double consuming = std::max(products, of.least_step);
+    if (key.kind.summing != gemm_summing::direct) {
+        consuming =
+            std::max(products, consumers == 1 ? of.alone + of.alone_column * cols : of.pair + of.pair_column * cols);
+    }
+    if (scales_each_step(key.kind)) {
+        consuming += consumers * (config.swap != 0 || key.kind.summing == gemm_summing::fine
+                                      ? of.swapped_column * cols
+                                      : of.scale * cols / scale_cols(config, key.kind));
+    }
+    const double a_rows = std::min(problem.m, config.tile_m), b_rows = config.tile_n;
+    const double asked = config.swap != 0 ? a_rows / config.cluster + b_rows : a_rows + b_rows / config.cluster;
+    const double lines = int64_t{problem.k} * size_of(problem.kind.a) % step_bytes == 0 ? 1 : of.straddling;
+    return overlapped(consuming, of.l2_row * asked * lines * busy, of.received_row * (a_rows + b_rows) * lines,
+                      of.latency / config.stages) +
+           of.power * busy * config.tile_m * config.tile_n;
 }
 
-/// Roughly the cycles, at 1.75 GHz, that the call takes; infinite if the configuration cannot run it.
-inline double estimated_cycles(const gemm_key& key, const gemm_problem& problem) {
+/// Roughly the cycles that the call takes; infinite if the configuration cannot run it.
+inline double estimated_cycles(const gemm_key& key, const gemm_problem& problem, const gemm_costs& of = {}) {
     const gemm_config config = key.config;
     if (!can_run(config, problem)) return HUGE_VAL;
     const double workers = problem.where.clusters_of(cluster_blocks(config));
     const double groups = std::max(problem.groups, 1), rows = problem.expected_m, area = config.tile_m * config.tile_n;
+    // Sizes that only the device knows scatter around the expected one, and end half way through a tile.
     const bool scatters = problem.by == grouping::masked || problem.by == grouping::ragged;
     const double row_tiles =
         scatters ? std::max(1.0, rows / cluster_m(config) + 0.5) : std::ceil(rows / cluster_m(config));
     const double tiles = std::max(1.0, groups * row_tiles * ceil_div(problem.n, cluster_n(config)));
     const double all_steps = steps_of(problem) / (problem.by == grouping::along_k ? groups : 1);
     const double steps = std::ceil(all_steps / config.split);
-    const double loaded_rows = std::min(problem.m, config.tile_m) + 1.0 * config.tile_n / config.cluster;
-    const double adding = config.split == 1 ? 0 : 1170 + (config.split - 1) * sum_cols(config) * 15;
-    const double dram =
-        groups * ((rows + problem.n) * all_steps * step_bytes + rows * problem.n * size_of(problem.kind.d)) / 1740;
-    const auto wave = [&](double count, double blocks, double length) {
-        const double tile =
-            length * step_cycles(key, loaded_rows, blocks * cluster_blocks(config) / 132) + 540 + area / 40;
-        return overlapped(tile, dram * count / tiles) + adding;
+    const double adding =
+        config.split == 1 ? 0 : of.split + of.split_element * (config.split - 1) * 64 * sum_cols(config);
+    const double dram = groups *
+                        ((rows + problem.n) * all_steps * step_bytes + rows * problem.n * size_of(problem.kind.d)) /
+                        of.dram_bytes;
+    const auto wave = [&](double count, double busy_workers, double length) {
+        const double step = step_cycles(key, problem, busy_workers * cluster_blocks(config) / 132, of);
+        return overlapped(length * step + of.tile + of.tile_element * area, dram * count / tiles) + adding;
     };
     const double full_waves = std::floor(tiles / workers), rest = tiles - full_waves * workers;
+    const double whole_waves = full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0;
     double last_wave = rest > 0 ? wave(rest, rest, steps) : 0;
     if (config.stream_k != 0 && problem.by == grouping::batch) {
         const stream_k_schedule shares = shares_of(config, problem);
         if (shares.parts() > 1 && workspace_for(config, shares) <= problem.workspace_bytes) {
-            last_wave = wave(rest, workers, shares.longest_part()) + 1500 + (shares.parts() - 1) * area / 10;
+            last_wave = wave(rest, workers, shares.longest_part()) + of.stream + of.stream_wave * whole_waves +
+                        area * (of.stream_element + of.stream_part * (shares.parts() - 1));
         }
     }
-    return (takes_half(config, key.kind) ? 3000 : 3740) +
-           (full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0) + last_wave + area / 6.47;
+    // Half of each SM, or half of the SMs, lets the next kernel start early.
+    const bool leaves_half = takes_half(config, key.kind) || 2 * tiles <= workers;
+    return (leaves_half ? of.early_launch : of.launch) + whole_waves + last_wave + of.last_element * area;
 }
 
 }  // namespace kittens::kernels

@@ -115,17 +115,15 @@ tuning_line tuning_line_of(const gemm_problem& problem) {
 }
 
 const tuning_format& gemm_tuning() {
-    static constexpr const char* summings[] = {"direct", "promoted", "block", "fine"};
     static constexpr const char* layouts[] = {"nt", "nn", "tt", "tn"};
-    static constexpr const char* groupings[] = {"batch", "contiguous", "masked", "ragged", "along_k"};
     static const tuning_format format{
         .operation = "gemm",
         .kind = {{"a", dtype_names},
                  {"b", dtype_names},
                  {"d", dtype_names},
-                 {"summing", summings},
+                 {"summing", summing_names},
                  {"layout", layouts},
-                 {"grouping", groupings}},
+                 {"grouping", grouping_names}},
         .shape = {{"groups"}, {"m"}, {"n"}, {"k"}},
         .config = {{"tile_m"}, {"tile_n"}, {"stages"}, {"cluster"}, {"split"}, {"swap", {}, 0}, {"stream_k", {}, 0}},
         .why_invalid =

@@ -8,6 +8,9 @@
 
 namespace kittens::kernels {
 
+inline constexpr const char* summing_names[] = {"direct", "promoted", "block", "fine"};
+inline constexpr const char* grouping_names[] = {"batch", "contiguous", "masked", "ragged", "along_k"};
+
 struct gemm_problem {
     // Each has rank 3, or is not given. An axis along which a tensor repeats has stride 0.
     tensor a, b, d, a_scale, b_scale, row_scale, col_scale, bias, residual, d_scale;
@@ -66,10 +69,9 @@ struct kind_name {
     char text[80];
 
     explicit kind_name(gemm_kind kind) {
-        constexpr const char* summing[] = {"direct", "promoted", "block", "fine"};
         snprintf(text, sizeof(text), "%s%s x %s%s -> %s, %s", kind.a_transposed ? "transposed " : "", name_of(kind.a),
                  kind.b_transposed ? "transposed " : "", name_of(kind.b), name_of(kind.d),
-                 summing[static_cast<int>(kind.summing)]);
+                 summing_names[static_cast<int>(kind.summing)]);
     }
 };
 
