@@ -10,19 +10,22 @@ class PrebuiltFourBit : public device_test {
 protected:
     using entry = kernels::four_bit_registry::entry;
 
-    /// Calls `check(kernel, weights)`, with another kind of weights for each kernel and for each `turn`.
+    /// Calls `check(kernel, weights)` for each split of each kernel, each time with another kind of weights.
     template <class Check>
     static void for_each_kernel(int turn, Check&& check) {
         const weight_case kinds[] = {{.span = 32, .has_zero = true}, mxfp4_case, {.span = 0}};
-        for (const entry& kernel : kernels::four_bit_kernels()) {
-            SCOPED_TRACE(source_of(kernel.key));
-            if (kernel.is_prebuilt) check(kernel, kinds[turn++ % 3]);
+        for (entry kernel : kernels::four_bit_kernels()) {
+            for (; kernel.is_prebuilt && kernel.key.config.split > 0; --kernel.key.config.split) {
+                SCOPED_TRACE(source_of(kernel.key));
+                check(kernel, kinds[turn++ % 3]);
+            }
         }
     }
 
     /// `workspace_bytes` tells whether stream-K divided a tile.
     testing::AssertionResult is_right(const entry& kernel, gemm_variant variant, weight_case kind, int workers) {
         if (kernel.key.paired) variant.function = activation::swiglu, variant.n = round_up(variant.n, 128);
+        if ((kernel.key.main_loops & kernels::main_loop_for(variant.a, kind.format)) == 0) variant.a = dtype::bf16;
         four_bit_call call(variant, kind);
         const gemm_config config = as_gemm(kernel.key).config;
         kernels::four_bit_problem problem;
@@ -54,9 +57,9 @@ TEST_F(PrebuiltFourBit, EachIsRightOnRaggedTiles) {
         const kernels::four_bit_config config = kernel.key.config;
         const gemm_variant variant{.m = config.tile_m + 3,
                                    .n = config.tile_n * config.cluster + 8,
-                                   .k = (config.stages + 2) / 3 * config.split * config.step + 32,
+                                   .k = (config.stages + 2) / 3 * config.split * scheduled_step(config) + 32,
                                    .a = dtype::bf16,
-                                   .d = kernel.key.requantizes ? dtype::e4m3 : dtype::bf16,
+                                   .d = kernel.key.requantizes && config.split == 1 ? dtype::e4m3 : dtype::bf16,
                                    .constant_b = true};
         EXPECT_TRUE(is_right(kernel, variant, kind, 1));
     });
@@ -83,10 +86,13 @@ TEST_F(PrebuiltFourBit, EachIsRightOnGatheredGroupsWithAShortK) {
 TEST_F(PrebuiltFourBit, EachWithStreamKDividesATile) {
     for_each_kernel(2, [&](const entry& kernel, weight_case kind) {
         const kernels::four_bit_config config = kernel.key.config;
-        if (config.stream_k == 0) return;
+        if (config.stream_k == 0 || config.split > 2) return;
         const int steps = 3 * in_steps_of(config, {}).step_overhead + 1;
-        const gemm_variant variant{
-            .m = 5, .n = config.tile_n - 8, .k = steps * config.step, .a = dtype::bf16, .bias = bias_for::all_groups};
+        const gemm_variant variant{.m = 5,
+                                   .n = config.tile_n - 8,
+                                   .k = steps * scheduled_step(config),
+                                   .a = dtype::bf16,
+                                   .bias = bias_for::all_groups};
         EXPECT_TRUE(is_right(kernel, variant, kind, 2));
         EXPECT_GT(workspace_bytes, 0U);
     });

@@ -161,6 +161,14 @@ struct attention_problem {
                 .page_table = all.table(page_table, 2),
                 .seq_lens = all.table({static_cast<int>(keys), 9})};
     }
+
+    /// The same for a `dim` of 576, where the values are the start of the keys.
+    attention_arguments latent(tensor_set& all, int64_t page_size, dtype cache) const {
+        attention_arguments call = paged(all, page_size, cache);
+        call.v = call.k, call.v.extents[3] = 512;
+        call.o = all.output(type, {2, queries, heads, 512});
+        return call;
+    }
 };
 
 inline shipped_call calling(tensor_set& all, const attention_arguments& arguments) {

@@ -30,6 +30,21 @@ shipped_call paged_attention(tensor_set& all) {
     return calling(all, Size.paged(all, PageSize, Cache));
 }
 
+template <attention_problem Size, int PageSize, dtype Cache = Size.type>
+shipped_call latent_attention(tensor_set& all) {
+    return calling(all, Size.latent(all, PageSize, Cache));
+}
+
+/// Every fifth entry is unused.
+shipped_call sparse_latent_attention(tensor_set& all) {
+    attention_arguments call = attention_problem{1, 96, 576, 3, 1, dtype::fp16}.latent(all, 16, dtype::fp16);
+    std::vector<int> slots(260);
+    for (int index = 0; index < 260; ++index) slots[index] = index % 5 == 0 ? -1 : index * 37 % 192;
+    call.key_slots = packed_view(static_cast<const int*>(all.table(slots).data), {2, 1, 130});
+    call.page_table = call.seq_lens = {};
+    return calling(all, call);
+}
+
 template <attention_problem Size, bool Deterministic>
 shipped_call backward(tensor_set& all) {
     return calling_backward(all, Size.dense(all), Deterministic);
@@ -190,6 +205,9 @@ const problem problems[] = {
     {"PagedAttentionFromFp8", 2, paged_attention<attention_problem{2, 520, 64}, 16, dtype::e4m3>},
     {"AppendAndAttend", 2, append_and_attend},
     {"Merge", 2, merge},
+    {"LatentDecodingInParts", 4, latent_attention<attention_problem{1, 330, 576, 128}, 16>},
+    {"LatentFromFp8", 1, latent_attention<attention_problem{2, 140, 576, 4, 1, dtype::bf16, true}, 4, dtype::e4m3>},
+    {"SparseLatent", 1, sparse_latent_attention},
 
     {"Backward64", 3, backward<attention_problem{130, 400, 64}, false>},
     {"Backward128Deterministic", 3, backward<attention_problem{130, 260, 128, 1, 1, dtype::bf16, true}, true>},

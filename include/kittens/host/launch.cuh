@@ -48,7 +48,20 @@ struct launch_options {
     cudaStream_t stream = nullptr;
     /// Lets the set-up overlap the end of the stream's previous kernel. The body still starts after that has finished.
     bool dependent = false;
+    /// Smaller clusters than the team's, for a kernel that asks `this_cluster().size()`; 0 for the team's.
+    int cluster_size = 0;
 };
+
+namespace detail {
+
+inline status choose_cluster_size(const launch_options& options, int of_team, int& size) {
+    size = options.cluster_size == 0 ? of_team : options.cluster_size;
+    if (size >= 1 && size <= of_team) return {};
+    return {status_code::invalid_argument, "cluster_size: it is %d; it must be from 1 to the team's, %d, or 0 for that",
+            size, of_team};
+}
+
+}  // namespace detail
 
 /// The number of SMs of the current GPU. Fails unless that is a Hopper.
 inline status count_sms(int& sms) { return detail::driver::count_sms(sms); }
@@ -68,11 +81,12 @@ status launch(const Kernel& kernel, const launch_options& options = {}) {
     static_assert(sizeof(typename Kernel::shared) <= max_shared_bytes,
                   "kittens: this needs more than the 227 KiB of shared memory that a block can have; use fewer "
                   "stages or smaller tiles");
-    KITTENS_TRY(detail::check_launch(options.blocks, team::cluster_size));
+    int cluster_size = 0;
+    KITTENS_TRY(detail::choose_cluster_size(options, team::cluster_size, cluster_size));
+    KITTENS_TRY(detail::check_launch(options.blocks, cluster_size));
     if (detail::is_empty(options.blocks)) return {};
-    detail::driver::grid_shape shape{options.blocks,     team::threads,
-                                     team::cluster_size, sizeof(typename Kernel::shared),
-                                     options.stream,     options.dependent};
+    detail::driver::grid_shape shape{options.blocks, team::threads,    cluster_size, sizeof(typename Kernel::shared),
+                                     options.stream, options.dependent};
 #ifdef KITTENS_TRACED
     shape.dependent = false;  // kernels that overlapped would write to each other's logs
 #endif

@@ -28,15 +28,16 @@ public:
             return {status_code::invalid_argument, "object: it has %zu bytes; it must have the loaded kernel's, %d",
                     sizeof(Object), shape_.object_bytes};
         }
-        KITTENS_TRY(detail::check_launch(options.blocks, shape_.cluster_size));
+        int cluster_size = 0;
+        KITTENS_TRY(detail::choose_cluster_size(options, shape_.cluster_size, cluster_size));
+        KITTENS_TRY(detail::check_launch(options.blocks, cluster_size));
         if (detail::is_empty(options.blocks)) return {};
         auto logs = shape_.is_traced ? detail::trace::supply::of_thread().take() : detail::trace::target{};
         void* arguments[] = {const_cast<Object*>(&object), &logs};
         // Traced kernels that overlapped would write to each other's logs.
-        return detail::driver::launch_function(
-            entry_, arguments,
-            {options.blocks, shape_.threads, shape_.cluster_size, shape_.shared_bytes, options.stream,
-             options.dependent && !shape_.is_traced});
+        return detail::driver::launch_function(entry_, arguments,
+                                               {options.blocks, shape_.threads, cluster_size, shape_.shared_bytes,
+                                                options.stream, options.dependent && !shape_.is_traced});
     }
 
 private:

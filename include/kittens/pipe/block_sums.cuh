@@ -27,11 +27,12 @@ class cluster_sum {
 
 public:
     /// The same consumer of every block calls this. Block `owner`, the same in every round, gets the total in `sums`
-    /// and true. `round` counts the calls that came before.
-    KITTENS_DEVICE bool collect(warpgroup wg, reg_tile<float, 64, Cols>& sums, int owner, int round, KITTENS_CALLER) {
+    /// and true. `round` counts the calls that came before. The cluster has `blocks`, from 2 to Blocks.
+    KITTENS_DEVICE bool collect(warpgroup wg, reg_tile<float, 64, Cols>& sums, int owner, int round,
+                                int blocks = Blocks, KITTENS_CALLER) {
         const int rank = this_cluster().rank();
         if (rank == owner) {
-            add_parts(wg, sums, round, where);
+            add_parts(wg, sums, round, blocks, where);
         } else {
             send_part(wg, parts_[rank < owner ? rank : rank - 1], sums, peer{owner}, round, where);
         }
@@ -50,18 +51,19 @@ private:
         taken_.wait(this_cluster(), round, where);
     }
 
-    KITTENS_DEVICE void add_parts(warpgroup wg, reg_tile<float, 64, Cols>& sums, int round, detail::site where) {
-        elect(wg, [&](const issuer& me) { landed_.expect_bytes(me, (Blocks - 1) * tile::bytes, where); });
+    KITTENS_DEVICE void add_parts(warpgroup wg, reg_tile<float, 64, Cols>& sums, int round, int blocks,
+                                  detail::site where) {
+        elect(wg, [&](const issuer& me) { landed_.expect_bytes(me, (blocks - 1) * tile::bytes, where); });
         landed_.wait(this_cluster(), round, where);
         KITTENS_UNROLL
-        for (const tile& part : parts_) {
+        for (int part = 0; part < Blocks - 1 && part < blocks - 1; ++part) {
             reg_tile<float, 64, Cols> values;
-            load(wg, values, part, where);
+            load(wg, values, parts_[part], where);
             sums += values;
         }
         publish(wg, where);  // or the next parts could overtake these loads
         // Nothing was written for the senders to see, so these need no memory barrier.
-        if (wg.thread() < Blocks && wg.thread() != this_cluster().rank()) {
+        if (wg.thread() < blocks && wg.thread() != this_cluster().rank()) {
             detail::barrier_of(taken_).template arrive<false>(peer{wg.thread()}, where);
         }
     }

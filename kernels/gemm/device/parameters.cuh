@@ -30,9 +30,16 @@ struct gemm_key {
     /// Whether a tile has two halves of B's rows, such as gate and up, that the epilogue merges into one.
     bool paired = false;
     epilogue_reach reach = epilogue_reach::linear;
+    /// Whether a launch may have a smaller split than the configuration's.
+    bool split_varies = false;
 
     bool operator==(const gemm_key&) const = default;
 };
+
+template <gemm_key Key>
+KITTENS_DEVICE int split_of_launch() {
+    return Key.split_varies ? this_cluster().size() : Key.config.split;
+}
 
 /// Beyond `why_invalid`, a paired tile may have 256 columns of fine scales, so that SwiGLU can be requantised.
 constexpr const char* why_invalid_key(gemm_key key) {

@@ -68,7 +68,9 @@ struct result_format {
         return (is_fused && (Key.paired || given.has_epilogue)) || is_divided(tile);
     }
     /// The block of a split that adds up a consumer's sums. With two consumers, two blocks share that work.
-    static KITTENS_DEVICE int owner_of(int consumer) { return consumer % config.split; }
+    static KITTENS_DEVICE int owner_of(int consumer) {
+        return Key.split_varies ? clamp(consumer, 0, split_of_launch<Key>() - 1) : consumer % config.split;
+    }
 
     static KITTENS_DEVICE epilogue_place place_of(const gemm_tile& tile, int consumer, int unit) {
         const int row = tile.row + (swapped ? 0 : 64 * consumer),
@@ -142,7 +144,9 @@ private:
     /// These two say whether this block now has the total.
     KITTENS_DEVICE bool add_split_sums([[maybe_unused]] sum_tile& sums) {
         if constexpr (Key.config.split > 1) {
-            return memory_.split.of[wg_.index()].collect(wg_, sums, format::owner_of(wg_.index()), round_++);
+            const int blocks = split_of_launch<Key>();
+            return blocks == 1 ||
+                   memory_.split.of[wg_.index()].collect(wg_, sums, format::owner_of(wg_.index()), round_++, blocks);
         } else {
             return true;
         }

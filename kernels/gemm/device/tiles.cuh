@@ -15,8 +15,8 @@ public:
           step_shift_(step_length == 128  ? 7
                       : step_length == 64 ? 6
                                           : 8),
-          shares_(my_tiles<Team>(work.shares)),
-          segments_(my_tiles<Team>(work.segments)) {
+          shares_(mine_of(work.shares)),
+          segments_(mine_of(work.segments)) {
         require_valid_segments();
     }
 
@@ -42,6 +42,14 @@ private:
     /// Blocks that share their tile of B cannot have rows of different groups.
     static constexpr bool has_segments = cluster_rows == 1;
 
+    template <class Schedule>
+    static KITTENS_DEVICE auto mine_of(const Schedule& schedule) {
+        if constexpr (Key.split_varies) {
+            return schedule.of(this_block().index().x / split_of_launch<Key>());
+        } else {
+            return my_tiles<Team>(schedule);
+        }
+    }
     KITTENS_DEVICE int steps_in(int length) const { return (length + (1 << step_shift_) - 1) >> step_shift_; }
     KITTENS_DEVICE int all_steps() const { return steps_in(work_.k); }
     static KITTENS_DEVICE int in_cluster(int index, int blocks) {
@@ -112,10 +120,10 @@ private:
     }
 
     KITTENS_DEVICE void take_split_share(gemm_tile& tile) const {
-        const unsigned rank = this_cluster().rank(), steps = tile.steps;
-        const int begin = static_cast<int>(steps * rank / config.split);
+        const unsigned rank = this_cluster().rank(), steps = tile.steps, split = split_of_launch<Key>();
+        const int begin = static_cast<int>(steps * rank / split);
         tile.first_k += begin << step_shift_;
-        tile.steps = static_cast<int>(steps * (rank + 1) / config.split) - begin;
+        tile.steps = static_cast<int>(steps * (rank + 1) / split) - begin;
     }
 
     /// Only builds that check keep this loop.

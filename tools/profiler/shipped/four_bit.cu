@@ -79,6 +79,7 @@ public:
     }
 
     packed_weights packed(call which) const { return {stored_[which].data, bytes(), header_}; }
+    weight_format format() const { return header_.format; }
     size_t bytes() const { return 4 * kernels::packed_words(header_); }
 
     double value(int64_t group, int64_t row, int64_t k) const {
@@ -115,23 +116,25 @@ const std::vector<std::string>& four_bit_groupings() {
 }
 
 /// Those that the library has, and the others that the search of `prepare` would try or that the filters name.
-std::vector<kernels::four_bit_key> four_bit_keys(const plan& to) {
+std::vector<kernels::four_bit_key> four_bit_keys(const plan& to, int main_loop) {
     using namespace kernels;
     std::vector<four_bit_key> keys;
-    const auto add = [&](four_bit_config config) {
-        for (; config.stream_k >= 0; --config.stream_k) {
-            if (std::ranges::count(keys, four_bit_key{config}) == 0) keys.push_back({config});
-        }
+    const four_bit_key wanted{.config = {}, .main_loops = main_loop};
+    const auto add = [&](four_bit_config built, int least_split) {
+        for_each_use(built, [&](four_bit_config config) {
+            const four_bit_key key{.config = config, .main_loops = main_loop};
+            if (config.split >= least_split && std::ranges::count(keys, key) == 0) keys.push_back(key);
+        });
     };
     for (const auto& one : four_bit_kernels()) {
-        if (!one.key.paired) add(one.key.config);
+        if (serves(one.key, wanted)) add(one.key.config, 1);
     }
-    for (const four_bit_key& key : promising_keys(false, false)) {
+    for (const four_bit_key& key : promising_keys(wanted)) {
         for (const int step : to.values_of("step", {key.config.step})) {
             for (const int stages : to.values_of("stages", {key.config.stages})) {
                 four_bit_config config = key.config;
                 config.step = step, config.stages = stages;
-                add(config);
+                add(config, config.split);
             }
         }
     }
@@ -155,7 +158,7 @@ void describe_four_bit(plan& to) {
         check(check_four_bit(arguments, data->options(which), {}, checked));
         return checked;
     };
-    for (const four_bit_key& key : four_bit_keys(to)) {
+    for (const four_bit_key& key : four_bit_keys(to, main_loop_for(a, weights->format()))) {
         const settings configuration = named_settings(four_bit_tuning(), key.config);
         const char* reason = why_invalid_key(key);
         if (reason == nullptr) reason = why_unsuited(as_gemm(key).config, by);

@@ -13,8 +13,16 @@ class int4_rows {
 public:
     using value_type = T;
 
-    KITTENS_DEVICE int4_rows(warpgroup /*wg*/, const packed_operand& given, int /*group*/, int /*row_block*/)
-        : spans_(given.layout.spans), has_zero_(given.header.has_zero != 0) {}
+    KITTENS_DEVICE int4_rows(warpgroup wg, const packed_operand& given, int /*group*/, int /*row_block*/)
+        : has_zero_(given.header.has_zero != 0) {
+        const int spans = given.layout.spans;
+        KITTENS_UNROLL
+        for (int word = 0; word < 4; ++word) {
+            const int entry = word * spans / 4 * packed_layout::table_words + (wg.thread() >> 2);
+            scale_at_[word] = block_codes::size + entry;
+            zero_at_[word] = 2 * (block_codes::size + spans * packed_layout::table_words) + entry;
+        }
+    }
 
     struct block {
         block_codes codes;
@@ -28,24 +36,19 @@ public:
     template <int Size>
     KITTENS_DEVICE block read(warpgroup wg, shared_vector<uint32_t, Size>& words, int first) const {
         const auto& halves = tile_in<shared_vector<uint16_t, 2 * Size>>(words);
-        const int tables = first + block_codes::size, entry = wg.thread() >> 2;
         block result;
         load(wg, result.codes, words, first);
-        const auto read_tables = [&](int spans) {
-            const int zeros = 2 * (tables + spans * packed_layout::table_words);
+        KITTENS_UNROLL
+        for (int word = 0; word < 4; ++word) {
+            result.scale[word] = {words.get(first + scale_at_[word])};
+            result.zero[word] = u4::zero_points<T>(0x0808);
+        }
+        if (has_zero_) {
             KITTENS_UNROLL
-            for (int span = 0; span < spans; ++span) {
-                const int index = span * packed_layout::table_words + entry;
-                const element_pair<T> scale{words.get(tables + index)};
-                const element_pair<T> zero = u4::zero_points<T>(has_zero_ ? halves.get(zeros + index) : 0x0808);
-                KITTENS_UNROLL
-                for (int word = span * 4 / spans; word < (span + 1) * 4 / spans; ++word) {
-                    result.scale[word] = scale, result.zero[word] = zero;
-                }
+            for (int word = 0; word < 4; ++word) {
+                result.zero[word] = u4::zero_points<T>(halves.get(2 * first + zero_at_[word]));
             }
-        };
-        // With a constant count, the loads have constant offsets.
-        spans_ == 1 ? read_tables(1) : spans_ == 2 ? read_tables(2) : read_tables(4);
+        }
         return result;
     }
 
@@ -53,7 +56,7 @@ public:
     KITTENS_DEVICE void finish(Sums& /*sums*/) const {}
 
 private:
-    int spans_;
+    int scale_at_[4], zero_at_[4];
     bool has_zero_;
 };
 
@@ -130,14 +133,17 @@ private:
     int largest_[2] = {};
 };
 
-/// Calls `use(std::type_identity<Rows>{})` with the format of the call. A kernel has a main loop for each.
-template <class Use>
-KITTENS_DEVICE void with_format(dtype a_type, const packed_operand& given, Use&& use) {
-    const auto in_type = [&]<class T>(std::type_identity<T> /*type*/) {
-        const bool is_int4 = given.header.format == weight_format::int4;
-        is_int4 ? use(std::type_identity<int4_rows<T>>{}) : use(std::type_identity<mxfp4_rows<T>>{});
-    };
-    a_type == dtype::bf16 ? in_type(std::type_identity<bf16>{}) : in_type(std::type_identity<fp16>{});
+/// Calls `use(std::type_identity<Rows>{})` with the type and format of the call, which is one of MainLoops.
+template <int MainLoops, class Use>
+KITTENS_DEVICE void with_format(int main_loop, Use&& use) {
+    constexpr int first = MainLoops & -MainLoops;
+    using T = std::conditional_t<(first < main_loop_for(dtype::fp16, weight_format::int4)), bf16, fp16>;
+    constexpr bool is_int4 = first == main_loop_for(dtype::bf16, weight_format::int4) ||
+                             first == main_loop_for(dtype::fp16, weight_format::int4);
+    if constexpr (MainLoops != first) {
+        if (main_loop != first) return with_format<MainLoops - first>(main_loop, use);
+    }
+    use(std::type_identity<std::conditional_t<is_int4, int4_rows<T>, mxfp4_rows<T>>>{});
 }
 
 }  // namespace kittens::kernels

@@ -67,7 +67,7 @@ private:
         auto queue = memory.tiles.open_writer(me);
         auto in = memory.in.open_writer(me);
         if (given.gemm.work.table != nullptr) wait_for_prior_launch();
-        tile_walk<gemm, team> walk(given.gemm.work, config.step);
+        tile_walk<gemm, team> walk(given.gemm.work, scheduled_step(config));
         gemm_tile tile;
         const auto queue_next = [&](gemm_tile& queued) { return walk.next(tile) && (queued = tile, true); };
         for (bool is_first = true; queue.push(queue_next) != nullptr; is_first = false) {
@@ -107,8 +107,9 @@ private:
         auto in = memory.in.open_reader(wg);
         for (const gemm_tile& tile : memory.tiles.open_reader(wg)) {
             sum_tile sums[slabs] = {};
-            with_format(given.gemm.operands.kind.a, given.b,
-                        [&]<class Rows>(std::type_identity<Rows> /*format*/) { multiply<Rows>(wg, in, tile, sums); });
+            with_format<Key.main_loops>(
+                main_loop_for(given.gemm.operands.kind.a, given.b.header.format),
+                [&]<class Rows>(std::type_identity<Rows> /*format*/) { multiply<Rows>(wg, in, tile, sums); });
             KITTENS_ROLLED
             for (int unit = 0; unit < format::units; ++unit) {
                 reg_tile<float, 64, format::unit_sums> totals;
@@ -122,43 +123,54 @@ private:
         }
     }
 
-    /// Each 64 by 64 weights are widened while the tensor cores multiply the ones before. At the end of a step a
-    /// consumer lets them finish, so that the stage is free at once; the other consumer keeps them busy meanwhile.
+    /// Each 64 by 64 weights are widened while the tensor cores multiply the ones before.
     template <class Rows, class Reader>
     KITTENS_DEVICE void multiply(warpgroup wg, Reader& in, const gemm_tile& tile, sum_tile (&sums)[slabs]) const {
         using T = typename Rows::value_type;
         using weight_tile = reg_tile<T, 64, 64>;
         const packed_layout& layout = given.b.layout;
+        const int blocks = stage_shape::blocks_in(tile, layout);
+        if (blocks == 0) return;
         const auto rows_of = [&](int slab) {
             return Rows(wg, given.b, tile.group,
                         stage_shape::row_block(tile, Key.paired, 2 * slab + wg.index(), layout));
         };
         const Rows rows[] = {rows_of(0), rows_of(slabs - 1)};
-        KITTENS_ROLLED
-        for (int left = stage_shape::blocks_in(tile, layout); left > 0; left -= stage_shape::depth) {
-            const auto stage = in.pop();
+        const auto pop = [&] {
+            auto stage = in.pop();
             if (gathers()) publish(wg.my_warp());
-            KITTENS_ROLLED
-            for (int block = 0; block < clamp(left, 1, stage_shape::depth); ++block) {
-                weight_tile weights[2];
-                in_flight<sum_tile, weight_tile> running[2];
+            return stage;
+        };
+        weight_tile weights[2] = {};
+        in_flight<sum_tile, weight_tile> running{};
+        auto stage = pop();
+        auto spent = std::move(stage);
+        KITTENS_ROLLED
+        for (int block = 0;;) {
+            const int place = block & (stage_shape::depth - 1);
+            KITTENS_UNROLL
+            for (int slab = 0; slab < slabs; ++slab) {
+                auto& words = slot<b_slot>(stage).of[2 * slab + wg.index()];
+                const auto packed = rows[slab].read(wg, words, place * layout.block_words);
                 KITTENS_UNROLL
-                for (int slab = 0; slab < slabs; ++slab) {
-                    auto& words = slot<b_slot>(stage).of[2 * slab + wg.index()];
-                    const auto packed = rows[slab].read(wg, words, block * layout.block_words);
-                    KITTENS_UNROLL
-                    for (int half = 0; half < 2; ++half) {
-                        const auto& a =
-                            tile_in<typename stage_shape::template panel<T>>(slot<a_slot>(stage), 2 * block + half);
-                        if (slab > 0) wait<1>(running[half]);
-                        widen(weights[half], packed.codes, half, packed);
-                        running[half] = mma(wg, sums[slab], weights[half], transposed(a), write_mode::accumulate);
-                    }
+                for (int half = 0; half < 2; ++half) {
+                    widen(weights[half], packed.codes, half, packed);
+                    const bool moves_on = config.step == 64 && half == 1;
+                    if (moves_on) spent = std::move(stage), stage = pop();
+                    const auto& a = tile_in<typename stage_shape::template panel<T>>(
+                        slot<a_slot>(stage), config.step == 64 ? 0 : 2 * place + half);
+                    const in_flight<weight_tile> earlier{&weights[1 - half], nullptr, running.mark};
+                    running = mma(wg, sums[slab], weights[half], transposed(a), write_mode::accumulate);
+                    wait<1>(earlier);
+                    if (moves_on || (slab == 0 && half == 0 && place == 0 && block > 0)) spent.release_after_mma();
                 }
-                wait<1>(running[0]), wait(running[1]);
             }
-            stage.release_after_mma();
+            if (++block == blocks) break;
+            if (place == stage_shape::depth - 1) spent = std::move(stage), stage = pop();
         }
+        wait(running);
+        if constexpr (slabs > 1) schedule_fence(sums[0]);
+        stage.release_after_mma();
         KITTENS_UNROLL
         for (int slab = 0; slab < slabs; ++slab) rows[slab].finish(sums[slab]);
     }

@@ -9,12 +9,13 @@ namespace kittens::kernels {
 template <four_bit_config Config>
 struct four_bit_stage {
     /// Its blocks along K, and across.
-    static constexpr int depth = Config.step / block_codes::cols, width = Config.tile_n / block_codes::rows;
+    static constexpr int depth = scheduled_step(Config) / block_codes::cols, width = Config.tile_n / block_codes::rows;
+    static constexpr int panels = Config.step / 64;
 
     template <class T>
     using panel = shared_tile<T, Config.tile_m, 64>;
     struct a_panels {
-        panel<bf16> of[2 * depth];
+        panel<bf16> of[panels];
     };
     struct b_rows {
         shared_vector<uint32_t, depth * packed_layout::most_block_words> of[width];
@@ -42,7 +43,7 @@ template <four_bit_key Key>
 class four_bit_loads {
     using stage_shape = four_bit_stage<Key.config>;
     using panel = typename stage_shape::template panel<bf16>;
-    static constexpr int depth = stage_shape::depth, width = stage_shape::width;
+    static constexpr int depth = stage_shape::depth, width = stage_shape::width, panels = stage_shape::panels;
 
 public:
     KITTENS_DEVICE four_bit_loads(const four_bit_parameters& given, const gemm_tile& tile)
@@ -53,7 +54,7 @@ public:
           k_(tile.first_k),
           left_(stage_shape::blocks_in(tile, given.b.layout)),
           block_bytes_(4 * given.b.layout.block_words),
-          bytes_(2 * a_.bytes + width * block_bytes_) {
+          bytes_(panels / depth * a_.bytes + width * block_bytes_) {
         const packed_layout& layout = given.b.layout;
         KITTENS_UNROLL
         for (int index = 0; index < width; ++index) {
@@ -67,7 +68,7 @@ public:
     /// completes those steps. Fetching into L2 is always safe, as that kernel's writes go there too.
     template <class Writer>
     KITTENS_DEVICE void start_early(const issuer& me, Writer& in) {
-        const int early = given_.is_b_constant ? clamp(left_, 0, Key.config.stages * depth) : 0;
+        const int early = given_.is_b_constant && panels > 1 ? clamp(left_, 0, Key.config.stages * depth) : 0;
         auto stage = in.upcoming();
         KITTENS_ROLLED
         for (int first = 0; first < early; first += depth) {
@@ -83,17 +84,20 @@ public:
         }
         wait_for_prior_launch();
         KITTENS_ROLLED
-        for (int first = 0; first < early; first += depth, stage = stage.next()) load_a(stage, blocks_from(0));
+        for (int first = 0; first < early; first += depth, left_ -= depth, stage = stage.next()) {
+            load_a(stage, blocks_from(0));
+        }
     }
 
     template <class Writer>
     KITTENS_DEVICE void load_rest(Writer& in) {
         KITTENS_ROLLED
-        while (left_ > 0) {
+        for (; left_ > 0; left_ -= depth) {
             const int blocks = blocks_from(0);
             const auto stage = in.claim(blocks * bytes_);
             load_b(stage, blocks);
             load_a(stage, blocks);
+            if constexpr (panels == 1) load_a(in.claim(a_.bytes), 1);
         }
     }
 
@@ -105,13 +109,13 @@ private:
     KITTENS_DEVICE void load_a(const Stage& stage, int blocks) {
         if (given_.a_rows == nullptr) {
             KITTENS_UNROLL
-            for (int index = 0; index < 2 * depth && index < 2 * blocks; ++index) {
+            for (int index = 0; index < panels && index < 2 * blocks; ++index) {
                 stage.template load<a_slot>(slot<a_slot>(stage).of[index],
                                             a_.at<panel>({group_, row_, k_ + 64 * index}));
             }
             stage.skip_gatherer();
         }
-        k_ += Key.config.step, left_ -= depth;
+        k_ += Key.config.step;
     }
     template <class Stage>
     KITTENS_DEVICE void load_b(const Stage& stage, int blocks) {
@@ -128,7 +132,7 @@ private:
     const char* b_[width];
     int group_, row_, k_;
     int left_;                 // blocks
-    int block_bytes_, bytes_;  // of one block, and of all that a stage has for those 128 of K
+    int block_bytes_, bytes_;  // of one block, and of all that its stage has for those 128 of K
 };
 
 /// A's rows for one tile, if a table picks them.
@@ -140,10 +144,10 @@ KITTENS_DEVICE void gather_rows(warp loader, Gatherer& in, const four_bit_parame
                                          [&](int row) { return source_row(a, tile.row + row); });
     int64_t byte = int64_t{tile.first_k} * 2;
     KITTENS_ROLLED
-    for (int left = stage_shape::blocks_in(tile, given.b.layout); left > 0; left -= stage_shape::depth) {
+    for (int left = 2 * stage_shape::blocks_in(tile, given.b.layout); left > 0; left -= stage_shape::panels) {
         const auto stage = in.claim();
         KITTENS_ROLLED
-        for (int index = 0; index < 2 * stage_shape::depth; ++index, byte += 128) {
+        for (int index = 0; index < stage_shape::panels; ++index, byte += 128) {
             rows.load_async(loader, tile_in<shared_tile<e4m3, Config.tile_m, 128>>(slot<a_slot>(stage), index),
                             a.a_bytes, byte);
         }

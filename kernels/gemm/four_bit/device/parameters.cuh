@@ -11,15 +11,21 @@ struct four_bit_config {
     int tile_m = 16;
     /// 64 has one consumer and 128 two. 256 has two that each take two blocks of rows, 128 apart.
     int tile_n = 128;
-    /// The elements of K in a stage: 128 or 256.
+    /// The elements of K in a stage: 64, 128 or 256. With 64, every other stage has weights.
     int step = 256;
     int stages = 4;
     int cluster = 1;
+    /// A kernel also runs any smaller split, and runs without its stream-K.
     int split = 1;
     int stream_k = 0;
 
     bool operator==(const four_bit_config&) const = default;
 };
+
+/// One bit for each type of A with each format.
+KITTENS_HOST_DEVICE constexpr int main_loop_for(dtype a, weight_format format) {
+    return (a == dtype::bf16 ? 1 : 4) << (format == weight_format::int4 ? 0 : 1);
+}
 
 struct four_bit_key {
     four_bit_config config;
@@ -27,9 +33,14 @@ struct four_bit_key {
     bool paired = false;
     /// Whether it can give an FP8 result.
     bool requantizes = false;
+    /// The main loops that it has. Each costs build time, and 16 registers even while another runs.
+    int main_loops = 15;
 
     bool operator==(const four_bit_key&) const = default;
 };
+
+/// Blocks share K out in steps of this many elements, as the weights come in blocks of 128.
+KITTENS_HOST_DEVICE constexpr int scheduled_step(four_bit_config config) { return clamp(config.step, 128, 256); }
 
 /// How the parts that are shared with the other GEMMs see this kernel.
 KITTENS_HOST_DEVICE constexpr gemm_key as_gemm(four_bit_key key) {
@@ -37,7 +48,8 @@ KITTENS_HOST_DEVICE constexpr gemm_key as_gemm(four_bit_key key) {
     return {.config = {c.tile_m, c.tile_n, c.stages, c.cluster, c.split, 1, c.stream_k},
             .kind = {dtype::bf16, dtype::bf16, dtype::none, gemm_summing::direct},
             .paired = key.paired,
-            .reach = key.requantizes ? epilogue_reach::requantizing : epilogue_reach::nonlinear};
+            .reach = key.requantizes ? epilogue_reach::requantizing : epilogue_reach::nonlinear,
+            .split_varies = c.split > 1};
 }
 
 /// The most shared memory with which two blocks fit on an SM.
@@ -48,7 +60,7 @@ inline constexpr int half_sm_bytes = 113 * 1024;
 KITTENS_HOST_DEVICE constexpr int64_t pipeline_bytes(four_bit_key key) {
     const four_bit_config c = key.config;
     const int stage =
-        c.step * c.tile_m * 2 + c.step / 128 * (c.tile_n / 64) * packed_layout::most_block_words * 4 + 128;
+        c.step * c.tile_m * 2 + scheduled_step(c) / 128 * (c.tile_n / 64) * packed_layout::most_block_words * 4 + 128;
     const int partial_sums = c.split == 1 ? 0 : (c.split - 1) * c.tile_m * c.tile_n * 4 + 2048;
     return round_up(int64_t{c.stages} * stage + 2048, 1024) + partial_sums + (key.requantizes ? 40 * c.tile_m : 0);
 }
@@ -64,17 +76,19 @@ constexpr const char* why_invalid_key(four_bit_key key) {
     if (c.tile_m < 16 || c.tile_m % 16 != 0 || c.tile_m > (c.tile_n == 256 ? 128 : 256)) {
         return "tile_m must be a multiple of 16 up to 256, or up to 128 with a tile_n of 256";
     }
-    if (c.step != 128 && c.step != 256) return "step must be 128 or 256";
+    if (c.step != 128 && c.step != 256 && (c.step != 64 || c.tile_n == 256)) {
+        return "step must be 128 or 256, or 64 with a tile_n of at most 128";
+    }
     if (c.stages < 2) return "stages must be at least 2";
     if (c.cluster != 1 && c.cluster != 2) return "cluster must be 1 or 2";
     if (c.split < 1 || c.split > 8) return "split must be from 1 to 8";
     if (c.stream_k != 0 && c.stream_k != 1) return "stream_k must be 0 or 1";
-    if (c.split > 1 && (c.cluster > 1 || c.stream_k != 0 || c.tile_m * c.tile_n > 128 * 128)) {
-        return "a split needs a cluster of 1, no stream_k, and a tile of at most 128 * 128 elements";
+    if (c.split > 1 && (c.cluster > 1 || c.tile_m * c.tile_n > 128 * 128)) {
+        return "a split needs a cluster of 1, and a tile of at most 128 * 128 elements";
     }
     if (key.paired && c.tile_n != 256) return "SwiGLU needs a tile_n of 256";
-    if (key.requantizes && (c.tile_n != (key.paired ? 256 : 128) || c.tile_m > 64 || c.split > 1)) {
-        return "an FP8 result needs tiles of 128 results across and at most 64 down, and no split";
+    if (key.requantizes && (c.tile_n != (key.paired ? 256 : 128) || c.tile_m > 64)) {
+        return "an FP8 result needs tiles of 128 results across and at most 64 down";
     }
     return pipeline_bytes(key) + least_staging_bytes(key) > max_shared_bytes ? "the stages need too much shared memory"
                                                                              : nullptr;

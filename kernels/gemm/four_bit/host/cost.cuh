@@ -8,7 +8,7 @@ namespace kittens::kernels {
 
 /// What the consumers take for 128 of K: the products, or the widening that runs beside them.
 inline double consuming_cycles(four_bit_config config) {
-    return config.tile_n / 64.0 * overlapped(4.3 * config.tile_m, config.tile_n == 64 ? 280.0 : 190.0);
+    return config.tile_n / 64.0 * overlapped(4.2 * config.tile_m, config.tile_n == 64 ? 280.0 : 200.0);
 }
 
 /// What it takes to hand one part's sums over through L2, for stream-K.
@@ -16,8 +16,8 @@ inline double hand_over_cycles(four_bit_config config) { return 1400 + config.ti
 
 /// The problem as the shared schedules see it with this configuration.
 inline gemm_problem in_steps_of(four_bit_config config, gemm_problem problem) {
-    const double step = std::max(consuming_cycles(config), 4.5 * config.tile_n) * config.step / 128;
-    problem.step_length = config.step;
+    const double step = std::max(consuming_cycles(config), 4.5 * config.tile_n) * scheduled_step(config) / 128;
+    problem.step_length = scheduled_step(config);
     problem.step_overhead = static_cast<int>(std::ceil(hand_over_cycles(config) / step));
     return problem;
 }
@@ -28,7 +28,8 @@ inline double estimated_cycles(const four_bit_key& key, const four_bit_problem& 
     const gemm_config shared = as_gemm(key).config;
     const gemm_problem problem = in_steps_of(config, whole.gemm);
     // Requantising needs both consumers' totals in one block.
-    if (!can_run(shared, problem) || (problem.kind.d == dtype::e4m3 && config.stream_k != 0)) return HUGE_VAL;
+    const bool divides_k = config.stream_k != 0 || config.split > 1;
+    if (!can_run(shared, problem) || (problem.kind.d == dtype::e4m3 && divides_k)) return HUGE_VAL;
     const double workers = problem.where.clusters_of(cluster_blocks(shared));
     const double groups = clamp(problem.groups, 1, problem.by == grouping::ragged ? std::max(problem.m, 1) : INT32_MAX);
     const double rows = problem.expected_m, area = config.tile_m * config.tile_n;
@@ -40,8 +41,9 @@ inline double estimated_cycles(const four_bit_key& key, const four_bit_problem& 
     const double loaded = b_bytes * config.tile_n + 256.0 * std::min(problem.m, config.tile_m) / config.cluster;
     const double dram = groups * (layout.k_blocks * (256 * rows + b_bytes * problem.n) + 2 * rows * problem.n) / 1720;
     const auto wave = [&](double count, double busy_workers, double steps) {
-        const double loading = loaded / std::min(55.0, 3200 / (busy_workers * cluster_blocks(shared)));
-        const double tile = steps * config.step / 128 * overlapped(consuming_cycles(config), loading) + 400 + area / 16;
+        const double loading = loaded / std::min(55.0, 5000 / (busy_workers * cluster_blocks(shared)));
+        const double tile =
+            steps * scheduled_step(config) / 128 * overlapped(consuming_cycles(config), loading) + 400 + area / 16;
         return overlapped(tile, dram * count / tiles) + (config.split == 1 ? 0 : 1100 + (config.split - 1) * area / 10);
     };
     const double steps = ceil_div(steps_of(problem), config.split);

@@ -1,4 +1,5 @@
 // The host calls for 4-bit weights, and the ways to their plan: the cost model, the tuning file, and a search.
+#include <kittens/kernels/gemm/four_bit/device/kernel.cuh>
 #include <kittens/kernels/gemm/four_bit/device/pack_kernel.cuh>
 #include <kittens/kernels/gemm/four_bit/host/calls.cuh>
 #include <kittens/kernels/gemm/four_bit/host/plan.cuh>
@@ -7,40 +8,59 @@
 namespace kittens::kernels {
 namespace {
 
+/// MXFP4 models are trained in BF16, so only the small tiles take it with FP16 too.
+constexpr four_bit_key tile_key(int tile_m, int tile_n, int split = 1, int cluster = 1) {
+    four_bit_key key{{.tile_m = tile_m, .tile_n = tile_n, .cluster = cluster, .split = split, .stream_k = 1}};
+    if (tile_m > 64) key.main_loops -= main_loop_for(dtype::fp16, weight_format::mxfp4);
+    return key;
+}
+constexpr four_bit_key for_swiglu(four_bit_key key) { return key.paired = true, key; }
+constexpr four_bit_key for_fp8(four_bit_key key) { return key.requantizes = true, key; }
+
+template <four_bit_key... Keys>
+void add_prebuilt(four_bit_registry& all) {
+    (all.add<four_bit_kernel<with_usual_stages(Keys)>>(with_usual_stages(Keys)), ...);
+}
+
 four_bit_plan tuned_plan(const four_bit_problem& problem) {
     const gemm_problem& shared = problem.gemm;
     if (!has_tuning() || !shared.where.fills_gpu || shared.batch_invariant) return {};
     const auto values = tuned_values(four_bit_tuning(), tuning_line_of(problem));
     if (!values) return {};
-    const four_bit_key key{config_from<four_bit_config>(*values), shared.pair_run > 0, shared.kind.d == dtype::e4m3};
+    const four_bit_key key = exact_key(config_from<four_bit_config>(*values), problem);
     return estimated_cycles(key, problem) < HUGE_VAL ? find_plan(key) : four_bit_plan{};
 }
 
-/// Keeps the key, without stream-K or with it, if that is quicker than `least`.
+/// Keeps the key's quickest use, if that is quicker than `least`.
 bool improves(four_bit_key key, const four_bit_problem& problem, double& least, four_bit_key& best) {
     const double before = least;
-    const int most = key.config.stream_k;
-    for (key.config.stream_k = 0; key.config.stream_k <= most; ++key.config.stream_k) {
+    for_each_use(key.config, [&](four_bit_config use) {
+        key.config = use;
         const double cycles = estimated_cycles(key, problem);
         if (cycles < least) least = cycles, best = key;
-    }
+    });
     return least < before;
 }
 
 four_bit_plan cheapest_plan(const four_bit_problem& problem, double& least) {
     four_bit_plan plan;
     for (const four_bit_registry::entry& one : four_bit_kernels()) {
-        if (serves(one.key, problem.gemm) && improves(one.key, problem, least, plan.key)) plan.entry = &one;
+        if (serves(one.key, exact_key({}, problem)) && improves(one.key, problem, least, plan.key)) plan.entry = &one;
     }
     return plan;
 }
 
-four_bit_key key_of(const tuning_line& line) { return {config_from<four_bit_config>(line.config)}; }
+four_bit_key key_of(const tuning_line& line) {
+    return {.config = config_from<four_bit_config>(line.config),
+            .main_loops = main_loop_for(dtype(line.kind[0]), weight_format(line.kind[1] + 1))};
+}
 
 }  // namespace
 
 four_bit_registry& four_bit_kernels() {
-    static four_bit_registry all{add_small_four_bit_gemms, add_large_four_bit_gemms};
+    static four_bit_registry all{add_prebuilt<tile_key(16, 128, 4), for_fp8(tile_key(64, 128, 2)), tile_key(128, 128),
+                                              tile_key(256, 128, 1, 2), for_swiglu(tile_key(16, 256, 2)),
+                                              for_fp8(for_swiglu(tile_key(64, 256))), for_swiglu(tile_key(128, 256))>};
     return all;
 }
 
@@ -48,7 +68,8 @@ four_bit_plan find_plan(const four_bit_key& wanted) {
     for (const four_bit_registry::entry& one : four_bit_kernels()) {
         four_bit_key key = one.key;
         key.config.stream_k &= wanted.config.stream_k;
-        if (key.config == wanted.config && key.paired == wanted.paired && key.requantizes >= wanted.requantizes) {
+        key.config.split = std::min(key.config.split, wanted.config.split);
+        if (key.config == wanted.config && serves(key, wanted)) {
             return {&one, key};
         }
     }
@@ -61,7 +82,7 @@ four_bit_plan choose_plan(const four_bit_problem& problem) {
     return tuned.entry != nullptr ? tuned : cheapest_plan(problem, least);
 }
 
-std::vector<four_bit_key> promising_keys(bool paired, bool requantizes) {
+std::vector<four_bit_key> promising_keys(const four_bit_key& wanted) {
     std::vector<four_bit_key> keys;
     for (int tile_m = 16; tile_m <= 256; tile_m += 16) {
         for (const int tile_n : {128, 256}) {
@@ -71,7 +92,8 @@ std::vector<four_bit_key> promising_keys(bool paired, bool requantizes) {
                                              .cluster = split == 0 ? 2 : 1,
                                              .split = std::max(split, 1),
                                              .stream_k = split <= 1 ? 1 : 0};
-                const four_bit_key key = with_usual_stages({config, paired, requantizes});
+                const four_bit_key key =
+                    with_usual_stages({config, wanted.paired, wanted.requantizes, wanted.main_loops});
                 if (why_invalid_key(key) == nullptr) keys.push_back(key);
             }
         }
@@ -132,7 +154,7 @@ status prepare_four_bit(const gemm_arguments& arguments, const call_options& opt
     least *= 0.97;  // less is within the model's error
     four_bit_key best;
     bool found = false;
-    for (const four_bit_key& key : promising_keys(problem.gemm.pair_run > 0, problem.gemm.kind.d == dtype::e4m3)) {
+    for (const four_bit_key& key : promising_keys(exact_key({}, problem))) {
         found |= improves(key, problem, least, best);
     }
     return found ? four_bit_kernels().prepare(best) : status{};

@@ -11,12 +11,8 @@ namespace kittens::kernels {
 using four_bit_registry = registry<four_bit_key, four_bit_parameters>;
 four_bit_registry& four_bit_kernels();
 
-/// The prebuilt kernels come in two sources, which build in parallel.
-void add_small_four_bit_gemms(four_bit_registry& all);
-void add_large_four_bit_gemms(four_bit_registry& all);
-
 inline std::string source_of(const four_bit_key& key) {
-    const std::string arguments = braced(values_of(key.config), key.paired, key.requantizes);
+    const std::string arguments = braced(values_of(key.config), key.paired, key.requantizes, key.main_loops);
     return exported_source("gemm/four_bit/device/kernel.cuh", "four_bit_kernel<four_bit_key" + arguments + ">");
 }
 
@@ -24,14 +20,22 @@ inline std::string source_of(const four_bit_key& key) {
 constexpr four_bit_key with_usual_stages(four_bit_key key) {
     four_bit_config& config = key.config;
     const int staging = 2 * 128 * std::min(config.tile_m, 128);
-    const int room = config.tile_m * config.tile_n <= 16 * 128 ? half_sm_bytes : max_shared_bytes;
-    config.step = config.tile_m <= 32 && config.tile_n <= 128 ? 256 : 128;
+    config.step = config.tile_m > 192 ? 64 : config.tile_m <= 32 && config.tile_n <= 128 ? 256 : 128;
     config.stages = 8;
-    while (config.stages > 2 && pipeline_bytes(key) + staging > room) --config.stages;
+    while (config.stages > 2 && pipeline_bytes(key) + staging > max_shared_bytes) --config.stages;
     return key;
 }
 
-/// A kernel, and its key with `stream_k` off unless that is wanted.
+/// Visits the configurations that a kernel runs: each split up to its own, and without a split, its stream-K.
+template <class Visit>
+void for_each_use(four_bit_config built, Visit&& visit) {
+    four_bit_config use = built;
+    for (use.stream_k = 0, use.split = 1; use.split <= built.split; ++use.split) visit(use);
+    use.split = use.stream_k = 1;
+    if (built.stream_k != 0) visit(use);
+}
+
+/// A kernel, and its key with the `split` and `stream_k` to launch it with.
 struct four_bit_plan {
     const four_bit_registry::entry* entry = nullptr;
     four_bit_key key;
@@ -42,8 +46,8 @@ four_bit_plan find_plan(const four_bit_key& wanted);
 /// The tuning file's choice if there is one, and otherwise the cost model's among the registered kernels.
 four_bit_plan choose_plan(const four_bit_problem& problem);
 
-/// Every valid configuration for this epilogue, each with the stages that suit it.
-std::vector<four_bit_key> promising_keys(bool paired, bool requantizes);
+/// The key with each valid configuration, in the stages that suit it.
+std::vector<four_bit_key> promising_keys(const four_bit_key& wanted);
 
 tuning_line tuning_line_of(const four_bit_problem& problem);
 

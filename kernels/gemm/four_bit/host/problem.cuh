@@ -39,9 +39,16 @@ inline status check_four_bit(gemm_arguments arguments, const call_options& optio
     return refuse_argument("a", "M is its contiguous axis; beside packed weights K must be");
 }
 
-/// Whether a kernel has the epilogue that the problem needs.
-inline bool serves(const four_bit_key& key, const gemm_problem& problem) {
-    return key.paired == (problem.pair_run > 0) && (key.requantizes || problem.kind.d != dtype::e4m3);
+/// The least kernel that takes the problem.
+inline four_bit_key exact_key(four_bit_config config, const four_bit_problem& problem) {
+    const gemm_kind& kind = problem.gemm.kind;
+    return {config, problem.gemm.pair_run > 0, kind.d == dtype::e4m3, main_loop_for(kind.a, problem.b.header.format)};
+}
+
+/// Whether a kernel has the epilogue and the main loops that `wanted` has, in whatever configuration.
+constexpr bool serves(const four_bit_key& kernel, const four_bit_key& wanted) {
+    return kernel.paired == wanted.paired && kernel.requantizes >= wanted.requantizes &&
+           (wanted.main_loops & ~kernel.main_loops) == 0;
 }
 
 }  // namespace kittens::kernels

@@ -8,7 +8,7 @@ namespace kittens::kernels {
 
 using four_bit_launcher = launchable<four_bit_parameters>;
 
-/// `key` is the kernel's, but its `stream_k` may have been turned off.
+/// `key` is the kernel's, but its `split` and `stream_k` may be lower.
 inline status start_four_bit(const four_bit_problem& whole, const four_bit_key& key, const four_bit_launcher& kernel) {
     const gemm_problem problem = in_steps_of(key.config, whole.gemm);
     const gemm_key shared = as_gemm(key);
@@ -25,9 +25,11 @@ inline status start_four_bit(const four_bit_problem& whole, const four_bit_key& 
     operands.b_hint = problem.expected_m <= key.config.tile_m ? cache_hint::evict_first : cache_hint::normal;
     // Tables say which weights are needed, and can only be read once the previous kernel has ended.
     operands.is_b_constant = problem.constant_b && problem.table == nullptr;
-    operands.prefetch_steps = problem.table == nullptr ? (128 << 10) / (key.config.tile_n * key.config.step / 2) : 0;
+    operands.prefetch_steps = problem.table == nullptr ? (64 << 10) / (key.config.tile_n * problem.step_length / 2) : 0;
     KITTENS_TRY(fill_all_but_operands(problem, shared, kernel.tiles, given.gemm));
-    return kernel.start(given, problem.where.of(blocks_of(shared.config, given.gemm.work)));
+    launch_options options = problem.where.of(blocks_of(shared.config, given.gemm.work));
+    options.cluster_size = cluster_blocks(shared.config);
+    return kernel.start(given, options);
 }
 
 }  // namespace kittens::kernels
