@@ -29,8 +29,8 @@ choice_table loaded_table;
 std::atomic<bool> any_loaded = false;
 
 const tuning_format* format_named(const std::string& operation) {
-    for (const tuning_format* format :
-         {&gemm_tuning(), &four_bit_tuning(), &attention_tuning(), &attention_backward_tuning(), &mla_tuning(), &quantize_tuning()}) {
+    for (const tuning_format* format : {&gemm_tuning(), &four_bit_tuning(), &attention_tuning(),
+                                        &attention_backward_tuning(), &mla_tuning(), &quantize_tuning()}) {
         if (operation == format->operation) return format;
     }
     return nullptr;

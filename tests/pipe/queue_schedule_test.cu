@@ -27,7 +27,8 @@ struct chained_tasks {
 
 TEST_F(QueueSchedule, DealsEachTaskOnceAndLetsItWaitForEarlierOnes) {
     // With more workers than SMs, a fixed deal would wait for blocks that cannot start.
-    for (const auto [tasks, workers] : {position{0, 3}, {1, 3}, {50, 1}, {simulated ? 50 : 9000, simulated ? 20 : 8000}}) {
+    for (const auto [tasks, workers] :
+         {position{0, 3}, {1, 3}, {50, 1}, {simulated ? 50 : 9000, simulated ? 20 : 8000}}) {
         const device_buffer<int> counters(std::vector<int>(2)), worker_of{std::vector<int>(tasks, -1)};
         const queue_schedule queue(counters.data(), tasks, workers);
         EXPECT_EQ(queue.workers(), std::clamp(tasks, 1, workers));

@@ -38,7 +38,9 @@ class Tuning(ProgramTest):
 
     def test_the_cost_model_is_refitted_to_the_times(self):
         self.rows(SIM, f"tune {GEMM} --cluster 1 --split 1 --times times.csv")
-        self.assertRegex(self.text("fit_gemm_cost_sim", "times.csv"), r"in order:( [0-9.e+-]+){20,}\ntimes.csv, 1 shape")
+        self.assertRegex(
+            self.text("fit_gemm_cost_sim", "times.csv"), r"in order:( [0-9.e+-]+){20,}\ntimes.csv, 1 shape"
+        )
         self.refuses("fit_gemm_cost_sim", "absent.csv", "cannot read absent.csv")
 
     def test_latent_attention_follows_the_file(self):

@@ -36,7 +36,8 @@ template <class Tile, class T>
 status make_paged_view(const char* name, paged_view<Tile>& view, const global_view<T, 4>& cache,
                        tile_shape tile = shape_of<Tile>, int warps = 4) {
     const auto& [data, extents, strides] = cache;
-    view.cache = {data, {extents[0], extents[1], extents[2], extents[3]}, {strides[0], strides[1], strides[2], strides[3]}};
+    view.cache = {
+        data, {extents[0], extents[1], extents[2], extents[3]}, {strides[0], strides[1], strides[2], strides[3]}};
     view.hint = cache_hint::normal;
     // A box lies in one page and in one warp's rows, and starts where the swizzle's pattern does.
     const int per_warp = tile.rows / warps;
