@@ -167,11 +167,9 @@ private:
                 query.release_after_mma();
                 return product;
             };
-            const int end_step = task.end_step;
-            const column_range unmasked = task.unmasked;
             for (int step = task.first_step;;) {
                 const auto dout = douts.pop();
-                const bool is_edge = step < unmasked.begin || step >= unmasked.end;
+                const bool is_edge = step < walk.unmasked.begin || step >= walk.unmasked.end;
                 KITTENS_UNROLL
                 for (int index = 0; index < (shares_keys ? 1 : tile_q / score_cols); ++index) {
                     const int part = first_part + index, col = part * score_cols;
@@ -181,7 +179,7 @@ private:
                     const auto bases = steps::template bases_of<score_cols>(wg, slot<1>(query), col);
                     decltype(start_pairs(wg, dp, v, slot(dout), part)) dp_product{};
                     if constexpr (!dp_waits) dp_product = start_pairs(wg, dp, v, slot(dout), part);
-                    schedule_fence();  // or dP would start only once the bases have arrived
+                    if constexpr (!steps::rule_set::has_score) schedule_fence();  // or dP would wait for the bases
                     wait<dp_waits ? 0 : 1>(s_product);
                     p = walk.template probabilities<T>(wg, scores, step, is_edge, {64 * my_keys, col}, slot<1>(query),
                                                        bases);
@@ -213,7 +211,7 @@ private:
                 }
                 step = walk.after(step);
                 wait<1>(dv_product), dout.release_after_mma();
-                if (step == end_step) break;  // before dQ starts, or ptxas serialises the products
+                if (step == walk.end_step) break;  // before dQ starts, or ptxas serialises the products
                 const auto dq_product = start_dq();
                 query = queries.pop();
                 if constexpr (!is_crowded) s_product = start_pairs(wg, scores, k, slot(query), first_part);

@@ -36,7 +36,11 @@ struct backward_steps {
     const backward_parameters& given;
     rule_set rules;
     const backward_task& task;
-    int splits = task.splits;
+    /// What each step needs of the task is copied to registers, unless a variant's `score` leaves none.
+    template <class T>
+    using copy = std::conditional_t<rule_set::has_score, const T&, T>;
+    copy<int> splits = task.splits, end_step = task.end_step;
+    copy<column_range> unmasked = task.unmasked;
 
     /// The first of the task's steps, from `step` on, that the variant does not hide altogether; or else the end.
     KITTENS_DEVICE int first_from(int step) const {
@@ -119,8 +123,8 @@ struct backward_steps {
         };
         const auto mask = [&](auto& tile, int col) {
             if (!has_own_mask && !is_edge) return;
-            const column_range unmasked = is_edge ? column_range{INT32_MAX, 0} : column_range{};
-            rules.template mask<score_rows::keys>(wg, tile, queries_from(col), first_key, unmasked);
+            const column_range visible = is_edge ? column_range{INT32_MAX, 0} : column_range{};
+            rules.template mask<score_rows::keys>(wg, tile, queries_from(col), first_key, visible);
         };
         float factor = rule_set::has_score ? log2_e : given.scale * log2_e;
         const auto exponent = [&](float score, float base) { return score * factor - base; };
@@ -149,6 +153,7 @@ struct backward_steps {
                 set_columns(result, piece, convert<T>(wg, part));
                 part *= derivatives;
                 set_columns(scores, piece, part);
+                schedule_fence();  // or ptxas mixes the pieces, and spills
             }
             return result;
         }
