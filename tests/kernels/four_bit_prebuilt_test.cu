@@ -25,7 +25,9 @@ protected:
     /// `workspace_bytes` tells whether stream-K divided a tile.
     testing::AssertionResult is_right(const entry& kernel, gemm_variant variant, weight_case kind, int workers) {
         if (kernel.key.paired) variant.function = activation::swiglu, variant.n = round_up(variant.n, 128);
-        if ((kernel.key.main_loops & kernels::main_loop_for(variant.a, kind.format)) == 0) variant.a = dtype::bf16;
+        if ((kernel.key.main_loops & kernels::main_loop_for(variant.a, kind.format)) == 0) {
+            variant.a = variant.a == dtype::bf16 ? dtype::fp16 : dtype::bf16;
+        }
         four_bit_call call(variant, kind);
         const gemm_config config = as_gemm(kernel.key).config;
         kernels::four_bit_problem problem;
