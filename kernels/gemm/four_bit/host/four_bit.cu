@@ -14,11 +14,9 @@ constexpr four_bit_key tile_key(int tile_m, int tile_n, int split = 1, int clust
     if (tile_m > 64) key.main_loops -= main_loop_for(dtype::fp16, weight_format::mxfp4);
     return key;
 }
-/// The tallest tile has registers for only two main loops.
-constexpr four_bit_key tallest_key(dtype a) {
-    four_bit_key key = tile_key(256, 128, 1, 2);
-    key.main_loops = main_loop_for(a, weight_format::int4) | main_loop_for(a, weight_format::mxfp4);
-    return key;
+/// The largest tiles have registers for only two main loops.
+constexpr four_bit_key only_for(dtype a, four_bit_key key) {
+    return key.main_loops = main_loop_for(a, weight_format::int4) | main_loop_for(a, weight_format::mxfp4), key;
 }
 constexpr four_bit_key for_swiglu(four_bit_key key) { return key.paired = true, key; }
 constexpr four_bit_key for_fp8(four_bit_key key) { return key.requantizes = true, key; }
@@ -65,9 +63,10 @@ four_bit_key key_of(const tuning_line& line) {
 
 four_bit_registry& four_bit_kernels() {
     static four_bit_registry all{
-        add_prebuilt<tile_key(16, 128, 4), for_fp8(tile_key(64, 128, 2)), tile_key(128, 128), tallest_key(dtype::bf16),
-                     tallest_key(dtype::fp16), for_swiglu(tile_key(16, 256, 2)), for_fp8(for_swiglu(tile_key(64, 256))),
-                     for_swiglu(tile_key(128, 256))>};
+        add_prebuilt<tile_key(16, 128, 4), for_fp8(tile_key(64, 128, 2)), tile_key(128, 128),
+                     only_for(dtype::bf16, tile_key(256, 128, 1, 2)), only_for(dtype::fp16, tile_key(256, 128, 1, 2)),
+                     for_swiglu(tile_key(16, 256, 2)), for_fp8(for_swiglu(tile_key(64, 256))),
+                     only_for(dtype::bf16, for_swiglu(tile_key(128, 256)))>};
     return all;
 }
 
