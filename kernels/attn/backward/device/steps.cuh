@@ -37,9 +37,10 @@ struct backward_steps {
     rule_set rules;
     const backward_task& task;
     /// What each step needs of the task is copied to registers, unless a variant's `score` leaves none.
-    template <class T>
-    using copy = std::conditional_t<rule_set::has_score, const T&, T>;
-    copy<int> splits = task.splits, end_step = task.end_step;
+    template <class T, class Held = T>
+    using copy = std::conditional_t<rule_set::has_score, const T&, Held>;
+    copy<decltype(backward_task::splits), int> splits = task.splits;
+    copy<int> end_step = task.end_step;
     copy<column_range> unmasked = task.unmasked;
 
     /// The first of the task's steps, from `step` on, that the variant does not hide altogether; or else the end.
