@@ -42,12 +42,13 @@ struct norm_kernel {
 
     KITTENS_DEVICE void operator()(shared& memory) const {
         allow_dependent_launch();  // before the wait, so the next GEMM loads weights as soon as the last has ended
-        wait_for_prior_launch();
         const warpgroup wg = this_warpgroup();
-        const int token = this_block().index().x, lines = static_cast<int>(weight.extents[0]);
+        const int token = this_block().index().x, last = (static_cast<int>(weight.extents[0]) - 1) / 64 * 64;
         reg_tile<bf16, 64, 64> input, weights;
+        load(wg, weights, weight.at({last, 0}));
+        wait_for_prior_launch();
         reg_tile<float, 64, 64> values{};
-        for (int line = 0; line < lines; line += 64) {
+        for (int line = 0; line <= last; line += 64) {
             load(wg, input, x.at({token, line, 0}));
             map(
                 values, [](float sum, float value) { return sum + value * value; }, values, input);
@@ -56,10 +57,9 @@ struct norm_kernel {
             values, [](float sum) { return sum; }, reduce_cols(wg, values, plus{}, memory.scratch));
         col_vector<64> factor = reduce_rows(wg, values, plus{});
         map(
-            factor, [&](float squares) { return 1 / sqrtf(squares / (64 * lines) + epsilon); }, factor);
-        for (int line = 0; line < lines; line += 64) {
-            load(wg, input, x.at({token, line, 0}));
-            load(wg, weights, weight.at({line, 0}));
+            factor, [&](float squares) { return 1 / sqrtf(squares / (64 * weight.extents[0]) + epsilon); }, factor);
+        for (int line = last; line >= 0; line -= 64) {  // backwards, as the last lines are still in registers
+            if (line < last) load(wg, input, x.at({token, line, 0})), load(wg, weights, weight.at({line, 0}));
             map(values, times{}, input, weights);
             values *= factor;
             store(wg, y.at({token, line, 0}), convert<bf16>(wg, values));

@@ -40,7 +40,7 @@ KITTENS_DEVICE void add_up(sums& out, warpgroup consumer, courier store_warp, co
                         .is_last = false,
                         .in_any_order = true,
                         .slack = 2};
-    end.deliver(96, turn, map.at({0, 0}));
+    end.deliver(96, turn, map.at({0, 0})), end.add(64, turn);
     end.flush();
 }
 

@@ -76,6 +76,7 @@ std::unique_ptr<kernel_call> make_backward(uint64_t seed, int growth) {
         normal_inputs({.heads = growth, .dim = 8, .sinks = true, .lengths = lengths}, seed),
         backward_layouts{.dlse = layout{}});
     call->gradients.deterministic = true;
+    call->with_workspace();  // a capture forbids allocating it later
     return call;
 }
 
@@ -228,6 +229,8 @@ TEST_P(EveryCall, IsCapturedInAGraphAndReplayedWithNewData) {
     for (const int seed : {2, 3}) {
         const auto fresh = make(seed);
         ASSERT_TRUE(fresh->runs_right());
+        call->clear_outputs();  // a cache keeps what the last replay wrote to other pages
+        check_cuda(cudaDeviceSynchronize());
         copy_inputs(*call, *fresh, stream.get());
         graph.replay(stream.get());
         ASSERT_TRUE(succeeded(synchronize(stream.get())));

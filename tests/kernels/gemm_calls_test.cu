@@ -37,7 +37,7 @@ bool add_extras(gemm_variant& v, int extras) {
 // counts.
 TEST_F(LargeGemmCalls, EveryCombinationWorks) {
     int count = 0;
-    for (gemm_variant v : every_input()) {
+    for (const gemm_variant& v : every_input()) {
         for (int others = 0; others < 6 * 4 * 6; ++others) {
             gemm_variant one = v;
             one.groups = static_cast<grouped_by>(others % 6), one.d = static_cast<dtype>(1 + others / 6 % 4);

@@ -13,7 +13,7 @@ using GemmScales = device_test;
 /// share one.
 struct scale_reading {
     int64_t group, row, step, rows_together = 1;
-    auto operator<=>(const scale_reading&) const = default;
+    auto operator<=>(const scale_reading&) const = default;  // NOLINT(modernize-use-nullptr): it mistakes the 0
 };
 
 struct scale_sizes {
@@ -32,7 +32,7 @@ std::set<scale_reading> readings_of_b(shape given, const scale_sizes& size, bool
     const auto [groups, m, n, steps] = size;
     std::set<scale_reading> all;
     const auto add = [&](const shape& wanted, scale_reading how, bool is_listed) {
-        if (given == wanted && (is_listed || !listed)) all.insert(size.plain(how, n));
+        if (given == wanted && (is_listed || !listed)) all.insert(size.plain(how, size.n));
     };
     add({}, {0, 0, 0}, !a_has_steps), add({1}, {0, 0, 0}, !a_has_steps), add({n}, {0, 1, 0}, !a_has_steps);
     if (groups != n) {

@@ -105,11 +105,14 @@ TEST_F(OnlineSoftmax, IsRightForEveryFiniteScoreAndEachRowDecidesAlone) {
 }
 
 TEST_F(OnlineSoftmax, QuietKeysAfterALoudOneDoNotUnderflowInFp8) {
-    const matrix scores = tabulate(16, 16 * softmax_blocks, [](int row, int key) { return key == 0 ? 8 + row : 0; });
+    // Quiet keys in the loud key's own block would be subnormal, so it has none.
+    const matrix scores = tabulate(16, 16 * softmax_blocks, [](int row, int key) -> double {
+        return key == 0 ? 8. + row : key < 16 ? -INFINITY : 0.;
+    });
     const matrix out = softmax_of<e4m3>(scores, 1).first;
     for (int row = 0; row < 16; ++row) {
-        const double each = 1 / (std::exp(8 + row) + scores.cols);  // only the loud key's own block may be lost
-        EXPECT_NEAR(out(row, 1) / each, softmax_blocks - 0.5, 0.6) << "row " << row;
+        const double each = 1 / (std::exp(8 + row) + scores.cols - 15);
+        EXPECT_NEAR(out(row, 1) / each, softmax_blocks - 1, 0.1) << "row " << row;
     }
 }
 

@@ -98,7 +98,7 @@ sweep read_sweep(const char* path) {
 }
 
 /// Each trial's error, as a logarithm. Only the order of a shape's trials matters, so most of the error that they share
-/// is forgiven, and those near the best weigh most.
+/// is forgiven, and those near the best weigh most. A constant that the times say little about stays near its value.
 std::vector<double> errors_at(const point& logs, const sweep& shapes) {
     const gemm_costs costs = costs_at(logs);
     std::vector<double> errors;
@@ -117,6 +117,8 @@ std::vector<double> errors_at(const point& logs, const sweep& shapes) {
                 (errors[index] - 0.7 * sum / total) * weight(shape.trials[index - first]) / std::sqrt(total);
         }
     }
+    const auto before = std::bit_cast<point>(gemm_costs{});
+    for (size_t index = 0; index < count; ++index) errors.push_back(0.04 * (logs[index] - std::log(before[index])));
     return errors;
 }
 

@@ -62,10 +62,8 @@ private:
 
     /// A store warp has too few registers for this.
     struct delivery {
-        sum_turn sum;
         detail::tensor_place<tile, 5> to;
         request asked = floats;
-        int loads = 0;
         pending_raise pending[most_pending];
         semaphore<> landed{"sums"};
     };
@@ -103,39 +101,34 @@ public:
 
         /// Takes the next tile, which has `width` columns. The last party writes the total from `to` on.
         template <int Rank>
-        KITTENS_DEVICE void deliver(int width, const sum_turn& given, const detail::tensor_place<tile, Rank>& to) {
-            const detail::site where = to.where;
-            as_issuer(
-                [&](const issuer& /*me*/) { job_.sum = given, job_.to = detail::bit_cast<decltype(job_.to)>(to); });
-            const sum_turn& sum = job_.sum;
-            int awaited = sum.cols <= 0 ? 0 : sum.in_any_order && !sum.is_last && sum.turn > 0 ? 1 : sum.turn;
+        KITTENS_DEVICE void deliver(int width, const sum_turn& sum, const detail::tensor_place<tile, Rank>& to) {
+            sum.is_last ? write_total(width, sum, to) : add(width, sum, to.where);
+        }
+
+        /// The same for a party that is not the last, and so needs no place. It keeps its state in registers, as beside
+        /// busy tensor cores each read of shared memory takes hundreds of cycles, and the consumer would have to wait.
+        KITTENS_DEVICE void add(int width, const sum_turn& sum, KITTENS_CALLER) {
+            int awaited = sum.cols <= 0 ? 0 : sum.in_any_order && sum.turn > 0 ? 1 : sum.turn;
             KITTENS_ROLLED
-            for (int first = 0; first < width;) {
-                const int cols = clamp(width - first, 0, sum.is_last && sum.turn == 0 ? 2 * Cols : Cols);
-                // Only the last party must wait before the buffer is filled. The others look while TMA empties it.
-                if (awaited > 0 && has_reached(awaited, where)) awaited = 0;
-                if (awaited > 0 && sum.is_last) wait_for(awaited, where), awaited = 0;
-                ask(first, cols, where);
-                // Raising a counter takes two trips to L2, for which the consumer must not wait.
-                owner_.buffers_.lend(
-                    me_,
-                    [&] {
-                        if (first == 0 && --slack_ < 0) flush(where);
-                    },
-                    where);
-                detail::ptx::fence_async_proxy();
-                if (awaited > 0) wait_for(awaited, where), awaited = 0;
-                as_issuer([&](const issuer& me) { write<Rank>(me, first, cols, where); });
-                first += cols;
-            }
-            if (!sum.is_last && sum.cols > 0) {
+            for (int first = 0; first < width; first += Cols) {
+                if (awaited > 0 && has_reached(sum.counter, awaited, where)) awaited = 0;  // while TMA reads the buffer
+                as_issuer([&](const issuer& me) { tma::wait_for_reads(me, where), job_.asked = floats; });
+                lend(first, where);
+                if (awaited > 0) wait_for(sum.counter, awaited, where), awaited = 0;
                 as_issuer([&](const issuer& /*me*/) {
-                    job_.pending[pending_] = {sum.counter, sum.next_turn - sum.turn};
+                    detail::check::at(where);
+                    if (const int bytes = bytes_of(sum.cols - first); bytes > 0) {
+                        sum.turn == 0 ? detail::ptx::bulk_store(sum.values + 64 * first, address(), bytes)
+                                      : detail::ptx::bulk_reduce_add(sum.values + 64 * first, address(), bytes);
+                    }
+                    detail::ptx::bulk_commit();
                 });
-                slack_ = clamp(sum.slack, 0, pending_ == 0 ? most_pending - 1 : slack_);
-                ++pending_;
             }
-            sync(me_.my_warp(), where);
+            asked_ = floats;
+            if (sum.cols <= 0) return;
+            as_issuer([&](const issuer& /*me*/) { job_.pending[pending_] = {sum.counter, sum.next_turn - sum.turn}; });
+            slack_ = clamp(sum.slack, 0, pending_ == 0 ? most_pending - 1 : slack_);
+            ++pending_;
         }
 
         /// Tells the other parties of every delivery so far. Call it at the end of each task.
@@ -160,68 +153,79 @@ public:
             sync(me_.my_warp());
         }
 
-        KITTENS_DEVICE int bytes_of(int first, int cols) const {
-            return 64 * 4 * clamp(job_.sum.cols - first, 0, cols);
-        }
+        static KITTENS_DEVICE int bytes_of(int cols) { return 64 * 4 * clamp(cols, 0, Cols); }
+        KITTENS_DEVICE uint32_t address() const { return detail::ptx::shared_address(&owner_.buffers_.of(me_)); }
 
-        KITTENS_DEVICE bool has_reached(int count, detail::site where) const {
+        KITTENS_DEVICE bool has_reached(int* counter, int count, detail::site where) const {
             bool reached = false;
-            as_issuer([&](const issuer& me) { reached = global_counter{job_.sum.counter}.value(me, where) >= count; });
+            as_issuer([&](const issuer& me) { reached = global_counter{counter}.value(me, where) >= count; });
             return any(me_.my_warp(), reached);
         }
 
-        KITTENS_DEVICE void wait_for(int count, detail::site where) {
+        KITTENS_DEVICE void wait_for(int* counter, int count, detail::site where) {
             flush(where);
-            while (!has_reached(count, where)) {
+            while (!has_reached(counter, count, where)) {
             }
         }
 
-        /// Frees the buffer, and for the last party fills it with the sum so far.
-        KITTENS_DEVICE void ask(int first, int cols, detail::site where) {
-            const sum_turn& sum = job_.sum;
-            const request before = job_.asked, other_half = before == first_half ? second_half : first_half;
-            const request alone = cols > Cols ? both_halves : other_half;
-            const request next = !sum.is_last ? floats : sum.turn > 0 ? add_and_convert : alone;
-            const bool alternates = next <= second_half && before <= second_half;
-            const int round = job_.loads;
-            sync(me_.my_warp(), where);
+        /// Raising a counter takes two trips to L2, which are made while the consumer has the buffer.
+        KITTENS_DEVICE void lend(int first, detail::site where) {
+            const auto raise_if_due = [&] {
+                if (first == 0 && --slack_ < 0) flush(where);
+            };
+            owner_.buffers_.lend(me_, raise_if_due, where);
+            detail::ptx::fence_async_proxy();
+        }
+
+        template <int Rank>
+        KITTENS_DEVICE void write_total(int width, const sum_turn& sum, const detail::tensor_place<tile, Rank>& to) {
+            const detail::site where = to.where;
+            as_issuer([&](const issuer& /*me*/) { job_.to = detail::bit_cast<decltype(job_.to)>(to); });
+            const bool is_alone = sum.turn == 0;
+            if (!is_alone && sum.cols > 0 && !has_reached(sum.counter, sum.turn, where))
+                wait_for(sum.counter, sum.turn, where);
+            KITTENS_ROLLED
+            for (int first = 0; first < width; first += is_alone ? 2 * Cols : Cols) {
+                const int cols = clamp(width - first, 0, is_alone ? 2 * Cols : Cols);
+                const request other_half = asked_ == first_half ? second_half : first_half;
+                const request next = !is_alone ? add_and_convert : cols > Cols ? both_halves : other_half;
+                as_issuer([&](const issuer& me) {
+                    const bool alternates = next <= second_half && asked_ <= second_half;
+                    alternates ? tma::wait_for_reads<1>(me, where) : tma::wait_for_reads(me, where);
+                    job_.asked = next;
+                });
+                asked_ = next;
+                if (!is_alone) fetch(sum.values + 64 * first, bytes_of(sum.cols - first), where);
+                lend(first, where);
+                as_issuer([&](const issuer& /*me*/) { store_tiles<Rank>(first, cols, where); });
+            }
+        }
+
+        /// Fills the buffer with the sum so far.
+        KITTENS_DEVICE void fetch(const float* values, int bytes, detail::site where) {
             as_issuer([&](const issuer& me) {
-                alternates ? tma::wait_for_reads<1>(me, where) : tma::wait_for_reads(me, where);
-                job_.asked = next;
-                if (next != add_and_convert) return;
-                const int bytes = bytes_of(first, cols);
-                job_.loads = round + 1;
                 job_.landed.expect_bytes(me, bytes, where);
                 if (bytes == 0) return;
                 const detail::mbarrier landed = detail::barrier_of(job_.landed);
                 landed.before_copy(bytes, where);
-                detail::ptx::bulk_load(detail::ptx::shared_address(&owner_.buffers_.of(me_)), sum.values + 64 * first,
-                                       bytes, landed.address);
+                detail::ptx::bulk_load(address(), values, bytes, landed.address);
             });
-            if (next == add_and_convert) job_.landed.wait(round, where);
+            job_.landed.wait(fetches_++, where);
         }
 
         /// Makes one group of stores, as `wait_for_reads` counts them.
         template <int Rank>
-        KITTENS_DEVICE void write(const issuer& /*me*/, int first, int cols, detail::site where) const {
-            const buffer& from = owner_.buffers_.of(me_);
-            const sum_turn& sum = job_.sum;
+        KITTENS_DEVICE void store_tiles(int first, int cols, detail::site where) const {
             detail::check::at(where);
-            if (sum.is_last) {
-                auto to = job_.to;
-                KITTENS_ROLLED
-                for (int col = 0; col < cols; col += TileCols) {
-                    to.innermost_first[0] = job_.to.innermost_first[0] + first + col;
-                    const tile& part = from.tiles[first_tile(job_.asked) + col / TileCols];
-                    detail::for_each_box<tile>(detail::ptx::shared_address(&part), to,
-                                               [&](uint32_t address, const int(&at)[5]) {
-                                                   detail::ptx::tensor_store<Rank>(to.map, at, address, to.hint);
-                                               });
-                }
-            } else if (const int bytes = bytes_of(first, cols); bytes > 0) {
-                const uint32_t address = detail::ptx::shared_address(&from);
-                sum.turn == 0 ? detail::ptx::bulk_store(sum.values + 64 * first, address, bytes)
-                              : detail::ptx::bulk_reduce_add(sum.values + 64 * first, address, bytes);
+            auto to = job_.to;
+            to.innermost_first[0] += first;
+            KITTENS_ROLLED
+            for (int col = 0; col < cols; col += TileCols, to.innermost_first[0] += TileCols) {
+                const tile& part = owner_.buffers_.of(me_).tiles[first_tile(asked_) + col / TileCols];
+                detail::for_each_box<tile>(detail::ptx::shared_address(&part), to,
+                                           [&](uint32_t address, const int(&at)[5]) {
+                                               detail::ptx::tensor_store<Rank>(to.map, at, address, to.hint);
+                                           });
             }
             detail::ptx::bulk_commit();
         }
@@ -229,7 +233,8 @@ public:
         ordered_sums& owner_;
         delivery& job_;
         courier me_;
-        int pending_ = 0, slack_ = 0;
+        request asked_ = floats;
+        int pending_ = 0, slack_ = 0, fetches_ = 0;
     };
 
     /// Each store warp opens its end once.

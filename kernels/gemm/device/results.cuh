@@ -30,7 +30,7 @@ struct result_format {
         shared_vector<int, 1> has_total;
     };
     static constexpr int least_bytes =
-        round_up(clamp(int{sizeof(header)}, 64 * 16 * size_of(Key.kind.d), INT32_MAX), 1024);
+        round_up(clamp(int{sizeof(header)}, 64 * 16 * (is_fused ? 2 : size_of(Key.kind.d)), INT32_MAX), 1024);
     static constexpr int bytes = clamp(round_up(64 * part * (is_fused ? 2 : size_of(Key.kind.d)), 1024), least_bytes,
                                        clamp(Room / 1024 * 1024, least_bytes, INT32_MAX));
     struct alignas(1024) buffer {
@@ -156,11 +156,27 @@ private:
             if (tile.parts > 1) {
                 const int index = (tile.divided * consumers_of(Key.config) + wg_.index()) * format::units + unit;
                 float* const slots = given_.results.partial_sums + index * tile.parts * 64 * format::unit_sums;
-                return memory_.stream[wg_.index()].collect(wg_, sums, tile.part, tile.parts, slots,
-                                                           {given_.results.counters + index});
+                swap_neighbours(sums);
+                const bool has_total = memory_.stream[wg_.index()].collect(wg_, sums, tile.part, tile.parts, slots,
+                                                                           {given_.results.counters + index});
+                swap_neighbours(sums);
+                return has_total;
             }
         }
         return true;
+    }
+
+    /// A wide store ties its values to even and odd registers, as the product's are. Promotion would then read three
+    /// operands from one register bank, which costs the widest tiles 6%. Stored crosswise, they are tied the other way.
+    static KITTENS_DEVICE void swap_neighbours([[maybe_unused]] sum_tile& sums) {
+        if constexpr (format::is_cramped) {
+            struct pairs {
+                float2 of[format::unit_sums / 4];
+            } all = same_bits<pairs>(sums);
+            KITTENS_UNROLL
+            for (int i = 0; i < format::unit_sums / 4; ++i) all.of[i] = {all.of[i].y, all.of[i].x};
+            sums = same_bits<sum_tile>(all);
+        }
     }
 
     /// The caller's epilogue, if there is one.
@@ -195,7 +211,11 @@ private:
             if (format::is_fp16(given_.results.type))
                 return same_bits<reg_tile<T, 64, Cols>>(convert<fp16>(wg_, values));
         }
-        return convert<T>(wg_, values);
+        auto converted = convert<T>(wg_, values);
+        // Adding zero unties the sums' registers from their store's; see swap_neighbours.
+        if constexpr (sizeof(T) == 4 && Key.kind.summing != gemm_summing::direct)
+            map(converted, plus{}, converted, 0.0f);
+        return converted;
     }
 
     template <class T, class Values>

@@ -23,26 +23,27 @@ inline constexpr double cycles_per_microsecond = 1750;
 /// In cycles, unless they say otherwise. `tools/profiler/fit_gemm_cost.cu` fits them, and prints them in this order.
 struct gemm_costs {
     // One step along K.
-    double product = 2.2;        ///< for each of a consumer's columns
-    double product_reads = 1.0;  ///< for each row that it reads from shared memory
-    double least_step = 119;
-    double alone = 131, alone_column = 1.35;  ///< a promoting consumer's product, wait and promotion
-    double pair = 182, pair_column = 1.9;     ///< the same for two consumers
-    double scale = 10;                        ///< each scale that a consumer's thread reads
-    double swapped_column = 0.5;              ///< the same for swapped sums, which have a scale for each column
-    double l2_row = 1.54;                     ///< each row that a block asks L2 for, if all SMs do
-    double received_row = 0.8;                ///< each row that it receives
-    double latency = 1690;                    ///< shared among the stages
-    double power = 0.0122;                    ///< for each element of a tile, as products lower the clock
+    double product = 1.31;         ///< for each of a consumer's columns
+    double product_reads = 0.874;  ///< for each row that it reads from shared memory
+    double least_step = 178;
+    double alone = 119, alone_column = 1.05;  ///< a promoting consumer's product, wait and promotion
+    double pair = 184, pair_column = 1.52;    ///< the same for two consumers
+    double scale = 10.3;                      ///< each scale that a consumer's thread reads
+    double swapped_column = 1.8;              ///< the same for swapped sums, which have a scale for each column
+    double l2_row = 1.43;                     ///< each row that a block asks L2 for, if all SMs do
+    double crowding = 1.3;                    ///< how much busier than the mean the busiest group of SMs (GPC) is
+    double received_row = 1.54;               ///< each row that it receives
+    double latency = 1680;                    ///< shared among the stages
+    double power = 0.00865;                   ///< for each element of a tile, as products lower the clock
     double straddling = 1.8;                  ///< a factor, for rows that are not whole cache lines
     // One tile.
-    double tile = 540, tile_element = 0.025;
-    double split = 1170, split_element = 0.23;
-    double stream = 3000, stream_element = 0.1, stream_part = 0.12;
-    double stream_wave = 0.02;  ///< the share of each full wave that a full last one costs in clock speed
-    double dram_bytes = 1740;   ///< in a cycle
+    double tile = 543, tile_element = 0.0242;
+    double split = 672, split_element = 0.134;
+    double stream = 2890, stream_element = 0.102, stream_part = 0.121;
+    double stream_wave = 0.0176;  ///< the share of each full wave that a full last one costs in clock speed
+    double dram_bytes = 1840;     ///< in a cycle
     // One launch.
-    double launch = 3740, early_launch = 3000, last_element = 0.155;
+    double launch = 4360, early_launch = 3940, last_element = 0.145;
 };
 
 /// Whether two blocks fit on an SM, so that the next kernel can set itself up beside this one.
@@ -69,8 +70,8 @@ inline double step_cycles(const gemm_key& key, const gemm_problem& problem, doub
     const double a_rows = std::min(problem.m, config.tile_m), b_rows = config.tile_n;
     const double asked = config.swap != 0 ? a_rows / config.cluster + b_rows : a_rows + b_rows / config.cluster;
     const double lines = int64_t{problem.k} * size_of(problem.kind.a) % step_bytes == 0 ? 1 : of.straddling;
-    return overlapped(consuming, of.l2_row * asked * lines * busy, of.received_row * (a_rows + b_rows) * lines,
-                      of.latency / config.stages) +
+    return overlapped(consuming, of.l2_row * asked * lines * std::min(of.crowding * busy, 1.0),
+                      of.received_row * (a_rows + b_rows) * lines, of.latency / config.stages) +
            of.power * busy * config.tile_m * config.tile_n;
 }
 

@@ -42,7 +42,7 @@ std::shared_ptr<mla_data> make_mla_data(plan& to) {
                       {"sequences", "dense"},
                       {"decoding", "0"}});
     const attention_kind kind{dtype_named(to.text("dtype")), dtype_named(to.text("kv_dtype")), true};
-    auto data = std::make_shared<mla_data>(attention_data(to, kind), is_sparse);
+    auto data = std::make_shared<mla_data>(mla_data{attention_data(to, kind), is_sparse});
     to.values = given;
     return data;
 }

@@ -184,14 +184,18 @@ private:
                     p = walk.template probabilities<T>(wg, scores, step, is_edge, {64 * my_keys, col}, slot<1>(query),
                                                        bases);
                     if constexpr (dp_waits) dp_product = start_pairs(wg, dp, v, slot(dout), part);
+                    row_vector<score_cols> deltas;
+                    const auto load_deltas = [&] {
+                        load(wg, deltas, slot<1>(query), steps::base_index(col) + steps::strip_rows);
+                    };
+                    if constexpr (!steps::rule_set::has_score) load_deltas();  // before dV takes the bandwidth
                     if constexpr (shares_keys) {
                         both.claim(), store(wg, subtile<64, score_cols>(all_p, {0, part}), p);
                     } else {
                         dv_product = mma(wg, dv, p, subtile<score_cols, dv_cols>(slot(dout), {part, 0}), mode);
                     }
                     wait<shares_keys ? 0 : 1>(dp_product);
-                    row_vector<score_cols> deltas;
-                    load(wg, deltas, slot<1>(query), steps::base_index(col) + steps::strip_rows);
+                    if constexpr (steps::rule_set::has_score) load_deltas();
                     map(
                         ds, [](float weight, float pair, float delta) { return weight * (pair - delta); }, scores, dp,
                         deltas);
@@ -247,6 +251,10 @@ private:
                     one = walk.template dq_of<out_tile>(
                         step, me, tile_q == 128 ? position{64 * me, 0} : position{0, me * dq_cols}, dq_cols);
                     step = next, next = walk.after(next);
+                    if (!one.turn.is_last) {  // the usual case, which must keep up with the consumer
+                        out.add(dq_cols, one.turn);
+                        continue;
+                    }
                 }
                 out.deliver(one.width, one.turn, one.to);
             }

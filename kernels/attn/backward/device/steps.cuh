@@ -116,7 +116,9 @@ struct backward_steps {
     KITTENS_DEVICE reg_tile<T, 64, Cols> probabilities(warpgroup wg, reg_tile<float, 64, Cols>& scores, int step,
                                                        bool is_edge, position corner, const Statistics& statistics,
                                                        query_bases<Cols> bases) const {
-        const int first_key = task.first_key + corner.row;
+        // Without a `score`, only the steps that mask should wait for this load.
+        const std::conditional_t<rule_set::has_score, int, const int&> tile_key = task.first_key;
+        const auto first_key = [&] { return tile_key + corner.row; };
         const auto queries_from = [&](int col) {
             query_tile queries{row_of(step)};
             queries.first.query += corner.col + col;
@@ -125,7 +127,7 @@ struct backward_steps {
         const auto mask = [&](auto& tile, int col) {
             if (!has_own_mask && !is_edge) return;
             const column_range visible = is_edge ? column_range{INT32_MAX, 0} : column_range{};
-            rules.template mask<score_rows::keys>(wg, tile, queries_from(col), first_key, visible);
+            rules.template mask<score_rows::keys>(wg, tile, queries_from(col), first_key(), visible);
         };
         float factor = rule_set::has_score ? log2_e : given.scale * log2_e;
         const auto exponent = [&](float score, float base) { return score * factor - base; };
@@ -145,7 +147,7 @@ struct backward_steps {
             KITTENS_UNROLL  // small pieces keep few derivatives alive
             for (int piece = 0; piece < Cols / 16; ++piece) {
                 reg_tile<float, 64, 16> part = columns<16>(scores, piece), derivatives;
-                rules.score_mod(wg, part, derivatives, queries_from(16 * piece), first_key, given.scale, slope);
+                rules.score_mod(wg, part, derivatives, queries_from(16 * piece), first_key(), given.scale, slope);
                 mask(part, 16 * piece);
                 row_vector<16> own;
                 load(wg, own, statistics, base_index(corner.col) + 16 * piece);

@@ -143,8 +143,8 @@ private:
         };
         weight_tile weights[2] = {};
         in_flight<sum_tile, weight_tile> running{};
-        auto stage = pop();
-        auto spent = std::move(stage);
+        auto spent = pop();  // a stand-in, until there is a stage before this one
+        auto stage = std::move(spent);
         KITTENS_ROLLED
         for (int block = 0;;) {
             const int place = block & (stage_shape::depth - 1);
