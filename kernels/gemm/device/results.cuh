@@ -99,6 +99,8 @@ class result_sender {
     /// Narrowed, a tile's results fit in registers beside the next tile's direct sums.
     static constexpr bool defers =
         Key.kind.summing == gemm_summing::direct && (format::is_fused || size_of(Key.kind.d) == 2);
+    /// The widest promoting loop has no registers to spare for copies of its sums.
+    static constexpr bool has_tight_banks = Key.kind.summing != gemm_summing::direct && format::units == 2;
 
 public:
     static constexpr int parts = format::unit_cols / format::part;
@@ -169,7 +171,7 @@ private:
     /// A wide store ties its values to even and odd registers, as the product's are. Promotion would then read three
     /// operands from one register bank, which costs the widest tiles 6%. Stored crosswise, they are tied the other way.
     static KITTENS_DEVICE void swap_neighbours([[maybe_unused]] sum_tile& sums) {
-        if constexpr (format::is_cramped) {
+        if constexpr (has_tight_banks) {
             struct pairs {
                 float2 of[format::unit_sums / 4];
             } all = same_bits<pairs>(sums);
@@ -212,9 +214,8 @@ private:
                 return same_bits<reg_tile<T, 64, Cols>>(convert<fp16>(wg_, values));
         }
         auto converted = convert<T>(wg_, values);
-        // Adding zero unties the sums' registers from their store's; see swap_neighbours.
-        if constexpr (sizeof(T) == 4 && Key.kind.summing != gemm_summing::direct)
-            map(converted, plus{}, converted, 0.0f);
+        // Multiplying by a 1 that the compiler cannot see unties the sums from this store; see swap_neighbours.
+        if constexpr (sizeof(T) == 4 && has_tight_banks) converted *= static_cast<float>(clamp(given_.work.k, 0, 1));
         return converted;
     }
 
