@@ -92,15 +92,21 @@ private:
             // Queries that move to registers leave their stage early. Keys that are held back must go first.
             constexpr bool q_first = holds_queries(Config, Kind) && !widens(Kind);
             if constexpr (q_first) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
+            // A producer that transposes has no time to read the task again for each block.
+            constexpr bool holds_task = is_fp8 && producer_registers(Config, Kind) > 24;
+            const std::conditional_t<holds_task, int, const int&> first_block = work->first_block;
+            const key_block top = walk().unpaged(*work, 0);
             KITTENS_ROLLED
             for (int block = work->last_block;; block = walk().block_before(*work, block)) {
-                const key_block rows = walk().find(wg, *work, block);
+                const key_block rows = holds_task && !walk().is_paged()
+                                           ? key_block{top.kind, top.page, top.slot + block * tile_k, top.head}
+                                           : walk().find(wg, *work, block);
                 keys.push(source<typename shared::k_ring>(given.k, rows));
                 if (!trails || before.head >= 0)
                     values.push(source<typename shared::v_ring>(given.v, trails ? before : rows));
                 before = rows;
                 if (!q_first && block == work->last_block) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
-                if (block == work->first_block) break;
+                if (block == first_block) break;
             }
             schedule.advance();
             // A task that is taken from a queue too early could have gone to an idle worker.

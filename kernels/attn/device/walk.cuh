@@ -60,9 +60,12 @@ struct key_walk {
 
     /// Where the block lies in K and in V.
     KITTENS_DEVICE key_block find(warpgroup producer, const attention_work& work, int block) const {
+        if (!is_paged()) return unpaged(work, block);
+        const int batch = work.task.sequence.batch;
+        return given.table.template find<tile_k>(producer, batch, work.kv_head, block * tile_k, work.cached);
+    }
+    KITTENS_DEVICE key_block unpaged(const attention_work& work, int block) const {
         const attention_sequence& of = work.task.sequence;
-        if (is_paged())
-            return given.table.template find<tile_k>(producer, of.batch, work.kv_head, block * tile_k, work.cached);
         return key_block::unpaged(given.schedule.batch.keys.origin(of.batch, of.keys), work.kv_head, block * tile_k);
     }
 
