@@ -44,7 +44,7 @@ def measure(contest: Contest, sustained: bool) -> dict[str, Any]:
     return row
 
 
-def run(suites: Sequence[str], sustained: Sequence[str]) -> Iterator[Results]:
+def run(suites: Sequence[str], sustained: Sequence[str], recorded_peers: bool) -> Iterator[Results]:
     """Gives the results so far after each suite."""
     print(f"Not installed: {', '.join(absent) or 'no peer'}", flush=True)
     rows: list[dict[str, Any]] = []
@@ -53,6 +53,8 @@ def run(suites: Sequence[str], sustained: Sequence[str]) -> Iterator[Results]:
     with torch.cuda.stream(torch.cuda.Stream()):
         for index, suite in enumerate(suites):
             for contest in SUITES[suite]():
+                if recorded_peers and suite not in sustained and suite != "options":
+                    contest.calls = dict(ours=contest.calls["ours"])
                 rows.append(measure(contest, suite in sustained))
                 times = ", ".join(f"{name} {us:.1f}" for name, us in rows[-1]["us"].items())
                 print(f"[{index + 1}/{len(suites)}] {suite} {contest.shape}: {times} us", flush=True)

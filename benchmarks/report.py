@@ -82,7 +82,7 @@ def page(results: Results) -> str:
         "# Benchmarks",
         f"`benchmarks/run.py` wrote this page, from a run on an {results['card']} with PyTorch {results['torch']}.\n"
         "[performance.md](performance.md) has the method. A ratio is the fastest peer's time over ours, so one below\n"
-        "1 is a loss. † marks a peer that was not installed, and whose time was recorded in another run.",
+        "1 is a loss. † marks a peer whose time was recorded in another run, on the same model of card.",
         "## Rested",
         summary(rested),
     ]

@@ -19,6 +19,8 @@ def main() -> int:
     parser.add_argument(
         "--sustained", nargs="*", choices=names, default=BOUND_BY_POWER, metavar="SUITE", help=sustained
     )
+    recorded = "outside the sustained suites, time only Kittens, and take the recorded times of the peers"
+    parser.add_argument("--recorded-peers", action="store_true", help=recorded)
     parser.add_argument("--out", type=Path, default=ROOT / "build/benchmarks", help="the folder; the manual's is docs")
     parser.add_argument("--load", type=Path, help="a results.json to report on, instead of timing anything")
     arguments = parser.parse_args()
@@ -35,7 +37,7 @@ def main() -> int:
             return 0
         from measure import run
 
-        for found in run(arguments.suites, arguments.sustained):
+        for found in run(arguments.suites, arguments.sustained, arguments.recorded_peers):
             results.save(found, arguments.out / "results.json")
 
     report.write(found, arguments.out)

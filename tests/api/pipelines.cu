@@ -123,6 +123,7 @@ status on_the_host(global_view<bf16, 2> view, cudaStream_t stream) {
     KITTENS_TRY(make_tensor_map("view", kernel.few_rows, view));
     KITTENS_TRY(make_tensor_map("view", kernel.ragged, view));
     KITTENS_TRY(launch(kernel, launch_options{.blocks = {2, 1, 1}, .stream = stream, .dependent = true}));
+    KITTENS_TRY(launch(kernel, {.blocks = {2}, .cluster_size = 1}));
     const status result = synchronize(stream);
     return result.ok() ? synchronize() : status{result.code(), "in the end: %s", result.message()};
 }

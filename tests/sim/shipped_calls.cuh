@@ -186,11 +186,13 @@ inline shipped_call calling_backward(tensor_set& all, const attention_arguments&
         if (is_output) return x.rank == 3 ? all.output(x.type, {a, b, c}) : all.output(x.type, {a, b, c, d});
         return x.rank == 3 ? all.input(x.type, {a, b, c}) : all.input(x.type, {a, b, c, d});
     };
-    const attention_gradients gradients{.dout = like(forward.o, false),
-                                        .dq = like(forward.q, deterministic),
-                                        .dk = like(forward.k, true),
-                                        .dv = like(forward.v, true),
-                                        .deterministic = deterministic};
+    const attention_gradients gradients{
+        .dout = like(forward.o, false),
+        .dq = like(forward.q, deterministic),
+        .dk = like(forward.k, true),
+        .dv = like(forward.v, true),
+        .dsinks = forward.sinks.given() ? all.output(dtype::fp32, {forward.sinks.extents[0]}) : tensor{},
+        .deterministic = deterministic};
     return [=, &all, first = calling(all, forward)](call_options options) {
         KITTENS_TRY(first(options));
         const auto query = [&](size_t& bytes) {

@@ -15,6 +15,17 @@ struct problem {
 
 void PrintTo(const problem& each, std::ostream* stream) { *stream << each.name; }
 
+/// Stands for the caller's last kernel, which writes all of the problem's tensors and lets the next launch start early.
+status rewrite(tensor_set& all) {
+    return faults::run<faults::nothing, warps<1>>(1, [arrays = &all.arrays()](faults::nothing&) {
+        allow_dependent_launch();
+        for (tensor_set::array& each : *arrays) {
+            if (faults::my_thread() > 0 || each.is_constant) continue;
+            detail::sim::before_plain_access(each.bytes.data(), each.bytes.size(), true);
+        }
+    });
+}
+
 template <gemm_problem Size>
 shipped_call plain_gemm(tensor_set& all) {
     return calling(all, Size.make(all));
@@ -61,27 +72,52 @@ shipped_call gemm_with_constant_b(tensor_set& all) {
     return calling(all, call);
 }
 
-shipped_call gemm_of_gathered_rows(tensor_set& all) {
-    gemm_arguments call = gemm_problem{150, 136, 256, dtype::bf16, dtype::bf16, 2}.make(all);
-    std::vector<int> reversed(150);
+tensor reversed_rows(tensor_set& all, int rows) {
+    std::vector<int> reversed(rows);
     std::iota(reversed.rbegin(), reversed.rend(), 0);
-    call.a_rows = all.table(reversed), call.d_rows = all.table(reversed);
+    return all.table(reversed);
+}
+
+template <dtype In>
+shipped_call gemm_of_gathered_rows(tensor_set& all) {
+    gemm_arguments call = gemm_problem{150, 136, 256, In, dtype::bf16, 2}.make(all);
+    call.a_rows = reversed_rows(all, 150), call.d_rows = reversed_rows(all, 150);
     call.groups.offsets = all.table({0, 140, 150});
     return calling(all, call);
 }
 
-template <int Rows>
-shipped_call pack_and_multiply(tensor_set& all) {
-    const pack_arguments weights{all.input(dtype::uint8, {136, 1024}), all.input(dtype::bf16, {136, 8}, true)};
+shipped_call packing_first(tensor_set& all, const pack_arguments& weights, const gemm_arguments& call) {
     packed_weights room;
     EXPECT_TRUE(succeeded(packed_weights_bytes(weights, room.bytes)));
     room.data = all.input(dtype::uint8, {static_cast<int64_t>(room.bytes)}).data;
-    const tensor a = all.input(dtype::bf16, {Rows, 1024}), d = all.output(dtype::bf16, {Rows, 136});
     return [=, &all](const call_options& options) {
-        packed_weights packed = room;
-        KITTENS_TRY(pack_weights(weights, packed, options));
-        return calling(all, {.a = a, .b = {}, .d = d, .packed_b = packed})(options);
+        gemm_arguments packed = call;
+        packed.packed_b = room;
+        KITTENS_TRY(pack_weights(weights, packed.packed_b, options));
+        KITTENS_TRY(rewrite(all));  // packing does not let the GEMM start early
+        return calling(all, packed)(options);
     };
+}
+
+template <int Rows>
+shipped_call four_bit_gemm(tensor_set& all) {
+    return packing_first(
+        all, {all.input(dtype::uint8, {136, 1024}), all.input(dtype::bf16, {136, 8}, true)},
+        {.a = all.input(dtype::bf16, {Rows, 1024}), .b = {}, .d = all.output(dtype::bf16, {Rows, 136})});
+}
+
+shipped_call four_bit_experts(tensor_set& all) {
+    gemm_arguments call{.a = all.input(dtype::bf16, {80, 256}), .b = {}, .d = all.output(dtype::e4m3, {80, 256})};
+    call.d_scale = all.output(dtype::fp32, {80, 2}), call.a_rows = reversed_rows(all, 80);
+    call.groups.offsets = all.table({0, 70, 80}), call.bias = all.input(dtype::bf16, {256});
+    return packing_first(all, {all.input(dtype::uint8, {2, 256, 256}), all.input(dtype::bf16, {2, 256, 2}, true)},
+                         call);
+}
+
+shipped_call gemm_with_single_scales(tensor_set& all) {
+    gemm_arguments call = gemm_problem{70, 136, 256}.make(all);
+    call.a_scale = all.scale({1}), call.b_scale = all.scale({1}), call.fast_accum = true;
+    return calling(all, call);
 }
 
 shipped_call gemm_with_fine_scales(tensor_set& all) {
@@ -146,6 +182,21 @@ shipped_call packed_attention(tensor_set& all) {
     return calling(all, call);
 }
 
+/// A prompt's chunk and a decoding token, which a planner splits.
+shipped_call mixed_step(tensor_set& all) {
+    attention_arguments call = attention_problem{1, 1500, 64}.paged(all, 64, dtype::bf16);
+    call.q = all.input(dtype::bf16, {201, 1, 64}), call.o = all.output(dtype::bf16, {201, 1, 64});
+    call.cu_seqlens_q = all.table({0, 1, 201});
+    return calling(all, call);
+}
+
+shipped_call backward_of_unequal_dims_with_sinks(tensor_set& all) {
+    attention_arguments call = attention_problem{130, 130, 192, 3}.dense(all);
+    call.v = all.input(dtype::bf16, {1, 130, 1, 128}), call.o = all.output(dtype::bf16, {1, 130, 3, 128});
+    call.sinks = all.input(dtype::fp32, {3});
+    return calling_backward(all, call, true);
+}
+
 shipped_call packed_backward(tensor_set& all) {
     return calling_backward(all, attention_problem{90, 300, 64, 2, 1, dtype::fp16, true}.packed(all), true);
 }
@@ -170,9 +221,9 @@ shipped_call append_and_attend(tensor_set& all) {
     };
 }
 
-template <int BlockRows, int BlockCols>
+template <int BlockRows, int BlockCols, int Cols = 272>
 shipped_call quantisation(tensor_set& all) {
-    return calling_quantize(all, 144, 272, BlockRows, BlockCols);
+    return calling_quantize(all, 144, Cols, BlockRows, BlockCols);
 }
 
 const problem problems[] = {
@@ -180,7 +231,9 @@ const problem problems[] = {
     {"GemmOfFewRows", 8, plain_gemm<gemm_problem{16, 136, 2048}>},
     {"GemmWithoutWorkspace", 8, gemm_without_workspace},
     {"GemmWithConstantB", 4, gemm_with_constant_b},
-    {"GemmOfGatheredRows", 2, gemm_of_gathered_rows},
+    {"GemmOfGatheredRows", 2, gemm_of_gathered_rows<dtype::bf16>},
+    {"Fp8GemmOfGatheredRows", 24, gemm_of_gathered_rows<dtype::e4m3>},
+    {"GemmWithSingleScales", 2, gemm_with_single_scales},
     {"GemmWithOddColumns", 2, plain_gemm<gemm_problem{70, 63, 640}>},
     {"Bf16Gemm", 3, plain_gemm<gemm_problem{200, 520, 256, dtype::bf16}>},
     {"Bf16GemmOfOneDeepTile", 8, plain_gemm<gemm_problem{60, 64, 2048, dtype::bf16}>},
@@ -191,8 +244,9 @@ const problem problems[] = {
     {"ContiguousGroups", 2, contiguous_groups},
     {"MaskedGroups", 3, masked_groups},
     {"GroupsAlongK", 2, groups_along_k},
-    {"FourBitDecoding", 6, pack_and_multiply<5>},
-    {"FourBitPrefill", 2, pack_and_multiply<70>},
+    {"FourBitDecoding", 6, four_bit_gemm<5>},
+    {"FourBitPrefill", 2, four_bit_gemm<70>},
+    {"FourBitExperts", 2, four_bit_experts},
 
     {"Attention64", 2, dense_attention<attention_problem{400, 300, 64}>},
     {"Attention128Causal", 2, dense_attention<attention_problem{300, 300, 128, 1, 1, dtype::fp16, true}>},
@@ -203,6 +257,9 @@ const problem problems[] = {
     {"PagedDecodingInParts", 4, paged_attention<attention_problem{1, 1100, 64, 2}, 4>},
     {"PagedPrefill", 2, paged_attention<attention_problem{70, 300, 64, 2, 1, dtype::bf16, true}, 64>},
     {"PagedAttentionFromFp8", 2, paged_attention<attention_problem{2, 520, 64}, 16, dtype::e4m3>},
+    {"WideHeadsWithSpareRows", 1, paged_attention<attention_problem{2, 140, 256, 3}, 16>},
+    {"WideHeadsFromFp8", 1, paged_attention<attention_problem{2, 140, 256, 3}, 16, dtype::e4m3>},
+    {"MixedStep", 6, mixed_step},
     {"AppendAndAttend", 2, append_and_attend},
     {"Merge", 2, merge},
     {"LatentDecodingInParts", 4, latent_attention<attention_problem{1, 330, 576, 128}, 16>},
@@ -212,23 +269,15 @@ const problem problems[] = {
     {"Backward64", 3, backward<attention_problem{130, 400, 64}, false>},
     {"Backward128Deterministic", 3, backward<attention_problem{130, 260, 128, 1, 1, dtype::bf16, true}, true>},
     {"Backward256OfGroupedHeads", 4, backward<attention_problem{65, 130, 256, 2}, false>},
+    {"BackwardOfUnequalDimsWithSinks", 2, backward_of_unequal_dims_with_sinks},
     {"PackedBackward", 3, packed_backward},
 
     {"QuantizeRows", 2, quantisation<1, 128>},
     {"QuantizeBlocks", 2, quantisation<128, 128>},
+    {"QuantizeLongRows", 1, quantisation<1, 128, 1024>},
+    {"QuantizeUnalignedRows", 1, quantisation<1, 128, 273>},
     {"QuantizeWholeTensor", 3, quantisation<0, 0>},
 };
-
-/// Stands for the caller's last kernel, which writes all of the problem's tensors and lets the next launch start early.
-status rewrite(tensor_set& all) {
-    return faults::run<faults::nothing, warps<1>>(1, [arrays = &all.arrays()](faults::nothing&) {
-        allow_dependent_launch();
-        for (tensor_set::array& each : *arrays) {
-            if (faults::my_thread() > 0 || each.is_constant) continue;
-            detail::sim::before_plain_access(each.bytes.data(), each.bytes.size(), true);
-        }
-    });
-}
 
 class NoReportUnderAnySeed : public keeps_settings, public testing::WithParamInterface<problem> {};
 

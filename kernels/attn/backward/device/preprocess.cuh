@@ -190,7 +190,6 @@ struct sink_gradient_kernel {
                 if (me.thread() < half) sum += memory.shares.get(me.thread() + half);
             }
             if (me.thread() == 0) dsinks[{head}] = sum;
-            sync(me);
         }
     }
 };
