@@ -101,9 +101,9 @@ shipped_call packing_first(tensor_set& all, const pack_arguments& weights, const
 
 template <int Rows>
 shipped_call four_bit_gemm(tensor_set& all) {
-    return packing_first(
-        all, {all.input(dtype::uint8, {136, 1024}), all.input(dtype::bf16, {136, 8}, true)},
-        {.a = all.input(dtype::bf16, {Rows, 1024}), .b = {}, .d = all.output(dtype::bf16, {Rows, 136})});
+    gemm_arguments call{.a = all.input(dtype::bf16, {Rows, 1024}), .b = {}, .d = all.output(dtype::bf16, {Rows, 136})};
+    if (Rows > 64) call.bias = all.input(dtype::bf16, {136}), call.a_rows = reversed_rows(all, Rows);
+    return packing_first(all, {all.input(dtype::uint8, {136, 1024}), all.input(dtype::bf16, {136, 8}, true)}, call);
 }
 
 shipped_call four_bit_experts(tensor_set& all) {
@@ -257,7 +257,7 @@ const problem problems[] = {
     {"PagedDecodingInParts", 4, paged_attention<attention_problem{1, 1100, 64, 2}, 4>},
     {"PagedPrefill", 2, paged_attention<attention_problem{70, 300, 64, 2, 1, dtype::bf16, true}, 64>},
     {"PagedAttentionFromFp8", 2, paged_attention<attention_problem{2, 520, 64}, 16, dtype::e4m3>},
-    {"WideHeadsWithSpareRows", 1, paged_attention<attention_problem{2, 140, 256, 3}, 16>},
+    {"WideHeadsWithSpareRows", 1, dense_attention<attention_problem{2, 140, 256, 3}>},
     {"WideHeadsFromFp8", 1, paged_attention<attention_problem{2, 140, 256, 3}, 16, dtype::e4m3>},
     {"MixedStep", 6, mixed_step},
     {"AppendAndAttend", 2, append_and_attend},
