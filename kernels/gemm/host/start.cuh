@@ -129,6 +129,14 @@ inline status fill_all_but_operands(const gemm_problem& problem, const gemm_key&
     return {};
 }
 
+/// How many more steps each block fetches into L2 before the previous kernel has ended. A model's weights then keep
+/// DRAM busy while its small kernels run, and so much stays in L2 until it is needed.
+inline int steps_ahead(const gemm_problem& problem, int blocks, int bytes_per_step) {
+    constexpr int bytes_ahead = 16 << 20;
+    const bool decodes = problem.constant_b && problem.table == nullptr && problem.m <= 128;
+    return decodes ? bytes_ahead / blocks / bytes_per_step : 0;
+}
+
 /// A sum over nothing.
 inline status start_without_k(const gemm_problem& problem, bool has_own_epilogue) {
     if (has_own_epilogue || problem.has_standard_epilogue() || problem.d_scale.given() || problem.scatters) {
@@ -149,7 +157,9 @@ inline status start_gemm(const gemm_problem& problem, const gemm_key& key, const
     gemm_parameters given{};
     KITTENS_TRY(fill_operands(problem, key, kernel.tiles, given.operands));
     KITTENS_TRY(fill_all_but_operands(problem, key, kernel.tiles, given));
-    return kernel.start(given, problem.where.of(blocks_of(key.config, given.work)));
+    const int blocks = blocks_of(key.config, given.work);
+    given.operands.prefetch_steps += steps_ahead(problem, blocks, key.config.tile_n * step_bytes);
+    return kernel.start(given, problem.where.of(blocks));
 }
 
 }  // namespace kittens::kernels

@@ -162,6 +162,7 @@ private:
                     const in_flight<weight_tile> earlier{&weights[1 - half], nullptr, running.mark};
                     running = mma(wg, sums[slab], weights[half], transposed(a), write_mode::accumulate);
                     wait<1>(earlier);
+                    // NOLINTNEXTLINE(bugprone-use-after-move): by then it has a stage again
                     if (moves_on || (slab == 0 && half == 0 && place == 0 && block > 0)) spent.release_after_mma();
                 }
             }

@@ -25,9 +25,12 @@ inline status start_four_bit(const four_bit_problem& whole, const four_bit_key& 
     operands.b_hint = problem.expected_m <= key.config.tile_m ? cache_hint::evict_first : cache_hint::normal;
     // Tables say which weights are needed, and can only be read once the previous kernel has ended.
     operands.is_b_constant = problem.constant_b && problem.table == nullptr;
-    operands.prefetch_steps = problem.table == nullptr ? (64 << 10) / (key.config.tile_n * problem.step_length / 2) : 0;
     KITTENS_TRY(fill_all_but_operands(problem, shared, kernel.tiles, given.gemm));
-    launch_options options = problem.where.of(blocks_of(shared.config, given.gemm.work));
+    const int blocks = blocks_of(shared.config, given.gemm.work),
+              bytes_per_step = key.config.tile_n * problem.step_length / 2;
+    if (problem.table == nullptr)
+        operands.prefetch_steps = (64 << 10) / bytes_per_step + steps_ahead(problem, blocks, bytes_per_step);
+    launch_options options = problem.where.of(blocks);
     options.cluster_size = cluster_blocks(shared.config);
     return kernel.start(given, options);
 }
