@@ -1,11 +1,11 @@
 // An outbox whose stores are issued by couriers, so that a consumer only converts and stages its results.
 #pragma once
 
-#include <kittens/exec/roles.cuh>
 #include <kittens/ops/convert.cuh>
 #include <kittens/ops/copy_registers.cuh>
 #include <kittens/ops/copy_shared.cuh>
 #include <kittens/ops/tma.cuh>
+#include <kittens/pipe/handover.cuh>
 
 namespace kittens {
 
@@ -16,26 +16,7 @@ template <class Team, element T, int Cols, int SumCols = 0>
 class relay {
     static_assert(Team::consumer_count <= 3, "kittens: a relay serves 1 to 3 consumers; use an outbox for more");
 
-    /// The two hardware barriers between a consumer and its courier, on which nobody spins.
-    struct handover {
-        int consumer;
-
-        KITTENS_DEVICE int filled() const { return detail::first_relay_barrier + consumer; }
-        // Those of the producer warpgroup, of a fourth consumer and of its turn, none of which is in use.
-        KITTENS_DEVICE int emptied() const { return detail::first_warpgroup_barrier + 4 * consumer; }
-
-        static KITTENS_DEVICE void wait(int barrier, detail::site where) {
-            detail::check::before_named_barrier(barrier, 5, true, where);
-            const uint32_t began = detail::trace::now();
-            detail::ptx::barrier_sync(barrier, 5 * 32);
-            detail::trace::record(detail::trace::kind::relay, began);
-        }
-        static KITTENS_DEVICE void signal(int barrier, detail::site where) {
-            if (detail::for_racecheck) return wait(barrier, where);
-            detail::check::before_named_barrier(barrier, 5, false, where);
-            detail::ptx::barrier_arrive(barrier, 5 * 32);
-        }
-    };
+    using handover = detail::handover;
 
 public:
     /// The tile type to make the destination's tensor map for.

@@ -1,7 +1,7 @@
 // Shared memory that a consumer and its store warp take turns to own.
 #pragma once
 
-#include <kittens/exec/roles.cuh>
+#include <kittens/pipe/handover.cuh>
 
 namespace kittens {
 
@@ -11,38 +11,19 @@ template <class Team, class Contents>
 class staging {
     static_assert(Team::consumer_count <= 3, "kittens: staging serves 1 to 3 consumers");
 
-    /// Two hardware barriers, on which nobody spins.
-    struct turns {
-        int consumer;
-
-        KITTENS_DEVICE int returned() const { return detail::first_relay_barrier + consumer; }
-        // Those of the producer warpgroup, of a fourth consumer and of its turn, none of which is in use.
-        KITTENS_DEVICE int lent() const { return detail::first_warpgroup_barrier + 4 * consumer; }
-
-        static KITTENS_DEVICE void wait(int barrier, detail::site where) {
-            detail::check::before_named_barrier(barrier, 5, true, where);
-            const uint32_t began = detail::trace::now();
-            detail::ptx::barrier_sync(barrier, 5 * 32);
-            detail::trace::record(detail::trace::kind::relay, began);
-        }
-        static KITTENS_DEVICE void signal(int barrier, detail::site where) {
-            if (detail::for_racecheck) return wait(barrier, where);
-            detail::check::before_named_barrier(barrier, 5, false, where);
-            detail::ptx::barrier_arrive(barrier, 5 * 32);
-        }
-    };
+    using handover = detail::handover;
 
 public:
     /// Waits until the store warp lends the consumer's contents, calls `use(contents)`, and gives them back.
     template <class Use>
     KITTENS_DEVICE void borrow(warpgroup consumer, Use&& use, KITTENS_CALLER) {
-        const turns link{consumer.index()};
-        turns::wait(link.lent(), where);
+        const handover link{consumer.index()};
+        handover::wait(link.emptied(), where);
         // Otherwise the addresses that `use` needs are worked out once, and take registers all through the main loop.
         auto index = static_cast<uint32_t>(consumer.index());
         detail::ptx::pin(index);
         use(contents_[index]);
-        turns::signal(link.returned(), where);
+        handover::signal(link.filled(), where);
     }
 
     /// The store warp owns these at all times but during `lend`.
@@ -56,11 +37,11 @@ public:
     /// The same, and calls `meanwhile()` before it waits.
     template <class Work>
     requires std::is_invocable_v<Work> KITTENS_DEVICE void lend(courier me, Work&& meanwhile, KITTENS_CALLER) {
-        const turns link{me.consumer()};
+        const handover link{me.consumer()};
         sync(me.my_warp(), where);
-        turns::signal(link.lent(), where);
+        handover::signal(link.emptied(), where);
         meanwhile();
-        turns::wait(link.returned(), where);
+        handover::wait(link.filled(), where);
     }
 
 private:
