@@ -66,7 +66,6 @@ void run(const options& asked) {
 
 int main(int argc, char** argv) try {
     llama::run(llama::read_options(argc, argv));
-    return 0;
 } catch (const std::exception& error) {
     fprintf(stderr, "failed: %s\n", error.what());
     return 1;

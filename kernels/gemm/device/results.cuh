@@ -169,7 +169,7 @@ private:
     }
 
     /// A wide store ties its values to even and odd registers, as the product's are. Promotion would then read three
-    /// operands from one register bank, which costs the widest tiles 6%. Stored crosswise, they are tied the other way.
+    /// operands from one register bank, which takes an extra cycle each. Stored crosswise, they are tied the other way.
     static KITTENS_DEVICE void swap_neighbours([[maybe_unused]] sum_tile& sums) {
         if constexpr (has_tight_banks) {
             struct pairs {

@@ -52,9 +52,6 @@ KITTENS_HOST_DEVICE constexpr gemm_key as_gemm(four_bit_key key) {
             .split_varies = c.split > 1};
 }
 
-/// The most shared memory with which two blocks fit on an SM.
-inline constexpr int half_sm_bytes = 113 * 1024;
-
 /// The shared memory of all but the results' staging, rounded up. This is for the rule below and for the cost model,
 /// which take configurations as values; the kernel measures its own storage.
 KITTENS_HOST_DEVICE constexpr int64_t pipeline_bytes(four_bit_key key) {
