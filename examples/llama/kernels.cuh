@@ -28,41 +28,47 @@ struct embed_kernel {
     }
 };
 
-/// RMSNorm. A token's row is folded into lines of 64 elements, so that even one token fills a tile.
+/// RMSNorm. The next GEMM waits for it, so what counts is the length of one thread's work.
 struct norm_kernel {
-    using team = warps<4>;
+    using team = warps<16>;
+    using piece = packet<bf16, 8>;
     static constexpr bool starts_early = true;
     struct shared {
-        shared_vector<float, 4 * 64> scratch;
+        float squares[team::consumer_warps];
     };
 
-    global_view<bf16, 3> x, y;    // [tokens, hidden / 64, 64]
-    global_view<bf16, 2> weight;  // [hidden / 64, 64]
+    global_view<bf16, 2> x, y;  // [tokens, hidden]
+    const bf16* weight;
     float epsilon;
 
     KITTENS_DEVICE void operator()(shared& memory) const {
         allow_dependent_launch();  // before the wait, so the next GEMM loads weights as soon as the last has ended
-        const warpgroup wg = this_warpgroup();
-        const int token = this_block().index().x, last = (static_cast<int>(weight.extents[0]) - 1) / 64 * 64;
-        reg_tile<bf16, 64, 64> input, weights;
-        load(wg, weights, weight.at({last, 0}));
+        const block me = this_block();
+        const int token = me.index().x, hidden = static_cast<int>(x.extents[1]), first = 8 * me.thread();
+        const auto piece_at = [](const bf16* from) { return *reinterpret_cast<const piece*>(from); };
+        piece values{}, weights = first < hidden ? piece_at(weight + first) : piece{};
         wait_for_prior_launch();
-        reg_tile<float, 64, 64> values{};
-        for (int line = 0; line <= last; line += 64) {
-            load(wg, input, x.at({token, line, 0}));
-            map(
-                values, [](float sum, float value) { return sum + value * value; }, values, input);
+        float squares = 0;
+        KITTENS_ROLLED
+        for (int col = first; col < hidden; col += 8 * team::threads) {
+            const piece next = piece_at(&x[{token, col}]);
+            for (const float value : next.values) squares += value * value;
+            if (col == first) values = next;
         }
-        map(
-            values, [](float sum) { return sum; }, reduce_cols(wg, values, plus{}, memory.scratch));
-        col_vector<64> factor = reduce_rows(wg, values, plus{});
-        map(
-            factor, [&](float squares) { return 1 / sqrtf(squares / (64 * weight.extents[0]) + epsilon); }, factor);
-        for (int line = last; line >= 0; line -= 64) {  // backwards, as the last lines are still in registers
-            if (line < last) load(wg, input, x.at({token, line, 0})), load(wg, weights, weight.at({line, 0}));
-            map(values, times{}, input, weights);
-            values *= factor;
-            store(wg, y.at({token, line, 0}), convert<bf16>(wg, values));
+        const warp mine = this_warp();
+        squares = reduce(mine, squares, plus{});
+        if (mine.thread() == 0) memory.squares[mine.index()] = squares;
+        sync(me);
+        squares = 0;
+        for (const float part : memory.squares) squares += part;
+        const float factor = 1 / sqrtf(squares / static_cast<float>(hidden) + epsilon);
+        KITTENS_ROLLED
+        for (int col = first; col < hidden; col += 8 * team::threads) {
+            if (col > first) values = piece_at(&x[{token, col}]), weights = piece_at(weight + col);
+            piece result;
+            for (int i = 0; i < 8; ++i)
+                result.values[i] = bf16(float{values.values[i]} * float{weights.values[i]} * factor);
+            *reinterpret_cast<piece*>(&y[{token, col}]) = result;
         }
     }
 };

@@ -94,10 +94,10 @@ public:
                                    .rotary = state_.rotary},
                                   {.stream = stream}));
             check(attention(attention_of(index), for_attention_));
-            multiply(attended_, at.out, {.a = {}, .d = x_, .residual = x_});
+            multiply(attended_, at.out, {.a = {}, .d = x_, .accumulate = true});
             multiply(normalise(x_, at.mlp_norm), at.gate_up,
                      {.a = {}, .d = gated_, .activation = activation::swiglu, .gate_then_up = true});
-            multiply(gated_, at.down, {.a = {}, .d = x_, .residual = x_});
+            multiply(gated_, at.down, {.a = {}, .d = x_, .accumulate = true});
         }
         const global_view<bf16, 2> last_tokens{
             x_.at({tokens_ - 1, 0}).data, {batch_, sizes_.hidden}, {tokens_ * x_.strides[0], 1}};
@@ -111,14 +111,10 @@ private:
         check(launch(kernel, {.blocks = blocks, .stream = stream_, .dependent = true}));
     }
 
-    global_view<bf16, 2> normalise(global_view<bf16, 2> x, global_view<bf16, 2> weight) const {
-        const int64_t rows = x.extents[0], lines = weight.extents[0];
-        start(norm_kernel{{x.data, {rows, lines, 64}, {x.strides[0], 64, 1}},
-                          packed_view(normed_.data, {rows, lines, 64}),
-                          weight,
-                          sizes_.epsilon},
-              {static_cast<int>(rows)});
-        return packed_view(normed_.data, {rows, x.extents[1]});
+    global_view<bf16, 2> normalise(global_view<bf16, 2> x, const bf16* weight) const {
+        const auto result = packed_view(normed_.data, {x.extents[0], x.extents[1]});
+        start(norm_kernel{x, result, weight, sizes_.epsilon}, {static_cast<int>(x.extents[0])});
+        return result;
     }
 
     /// `call` has the result and the epilogue.

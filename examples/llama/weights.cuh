@@ -39,7 +39,7 @@ struct linear {
 };
 
 struct layer {
-    global_view<bf16, 2> attention_norm, mlp_norm;
+    const bf16 *attention_norm, *mlp_norm;
     linear qkv, out, gate_up, down;
 };
 
@@ -48,7 +48,8 @@ using weight_source = std::function<void(const std::string& name, const std::vec
 
 class weights {
 public:
-    global_view<bf16, 2> embedding, final_norm;
+    global_view<bf16, 2> embedding;
+    const bf16* final_norm;
     linear head;
     std::vector<layer> layers;
 
@@ -76,10 +77,10 @@ public:
 private:
     using names_and_rows = std::vector<std::pair<const char*, int64_t>>;
 
-    global_view<bf16, 2> norm(const std::string& name, int64_t hidden) {
-        const auto folded = memory_.make<bf16>({hidden / 64, 64});
-        source_(name + ".weight", {hidden}, folded.data);
-        return folded;
+    const bf16* norm(const std::string& name, int64_t hidden) {
+        bf16* const weight = memory_.make<bf16>({hidden}).data;
+        source_(name + ".weight", {hidden}, weight);
+        return weight;
     }
 
     global_view<bf16, 2> stacked(arena& owner, const std::string& prefix, const names_and_rows& parts, int64_t cols) {

@@ -137,5 +137,30 @@ TEST_F(Reduce, AnyRowAnswersForTheCallingWarp) {
     }
 }
 
+/// Adds each row's sum to its element of `by_row`, and writes each thread's sum of its warp's thread numbers.
+struct visit_rows_and_threads {
+    using team = warps<4>;
+    struct shared {};
+    global_view<float, 2> in;
+    global_view<float, 1> by_row, by_thread;
+
+    KITTENS_DEVICE void operator()(shared& /*memory*/) const {
+        const warpgroup wg = this_warpgroup();
+        wide_tile tile;
+        load(wg, tile, in);
+        for_each_row(wg, reduce_rows(wg, tile, plus{}), [&](int row, float sum) { by_row[{row}] += sum; });
+        by_thread[{wg.thread()}] = reduce(wg.my_warp(), static_cast<float>(wg.thread()), plus{});
+    }
+};
+
+TEST_F(Reduce, ForEachRowVisitsEachOnceAndAWarpReducesOneValueOfEachThread) {
+    const matrix x = integer_matrix(128, 32, 3), sums = reduced_rows(x, add);
+    const device_matrix<float> in(x), by_row(tabulate(1, 128, [](int, int) { return 1; })), by_thread(1, 128);
+    ASSERT_TRUE(runs(visit_rows_and_threads{in.view(), by_row.first_row(), by_thread.first_row()}));
+    EXPECT_TRUE(same(by_row.download(), tabulate(1, 128, [&](int, int row) { return 1 + sums(row, 0); })));
+    EXPECT_TRUE(
+        same(by_thread.download(), tabulate(1, 128, [](int, int thread) { return 496 + 1024 * (thread >> 5); })));
+}
+
 }  // namespace
 }  // namespace kittens::test

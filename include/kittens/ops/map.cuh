@@ -122,6 +122,18 @@ KITTENS_DEVICE Result& operator/=(Result& result, const Operand& operand) {
     return result;
 }
 
+/// Calls `use(row, value)` once for each row. Threads that share rows take one each, so the calls run side by side.
+template <int Rows, class Scope, class Use>
+KITTENS_DEVICE void for_each_row(Scope scope, const col_vector<Rows, Scope>& vector, Use&& use) {
+    const int quarter = detail::lane() & 3;
+    if (quarter >= 2) return;
+    detail::for_each_run<col_vector<Rows, Scope>>([&](detail::run_index run) {
+        if (run.half != 0) return;
+        const auto& pair = vector.words[run.slab];
+        use(detail::my_position(scope, run).row + 8 * quarter, quarter == 0 ? pair[0] : pair[1]);
+    });
+}
+
 /// The columns from `begin` up to, but not including, `end`.
 struct column_range {
     int begin = 0;

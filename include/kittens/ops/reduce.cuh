@@ -46,6 +46,14 @@ KITTENS_DEVICE auto reduce_rows(typename Tile::scope scope, const Tile& tile, Co
     return finish_rows(scope, partial_rows(tile, combine), combine);
 }
 
+/// Combines one value from each of a warp's threads, and gives them all the result.
+template <class Combine>
+KITTENS_DEVICE float reduce(warp /*scope*/, float value, Combine combine) {
+    KITTENS_UNROLL
+    for (int lanes = 1; lanes < 32; lanes *= 2) value = combine(value, detail::ptx::shuffle_xor(value, lanes));
+    return value;
+}
+
 /// Replaces each element with the combination of its row up to and including itself: with `plus{}`, a running sum.
 template <int Rows, int Cols, class Scope, class Combine>
 KITTENS_DEVICE void scan_rows(Scope /*scope*/, reg_tile<float, Rows, Cols, Scope>& tile, Combine combine) {
