@@ -58,14 +58,14 @@ struct attention_kernel {
             k_stage.release();
             if (index == diagonal) causal.mask(wg, scores, rows, step * index);
 
+            reg_tile<bf16, 64, step> probabilities;
             if (index == 0) {
                 softmax.start(wg, scores, scale);
-            } else if (softmax.update(wg, scores)) {
+                softmax.exponentiate(wg, probabilities, scores);
+            } else if (softmax.update(wg, probabilities, scores)) {
                 output *= softmax.correction();
             }
-            softmax.exponentiate(scores);
 
-            const auto probabilities = convert<bf16>(wg, scores);
             const auto v_stage = values.pop();
             wait(mma(wg, output, probabilities, slot(v_stage), write_mode::accumulate));
             v_stage.release();

@@ -58,6 +58,11 @@ KITTENS_HOST_DEVICE constexpr bool holds_queries(attention_config config, attent
     return spare_registers(config, kind) - config.head_dim * size_of(kind.q) / 8 >= needed;
 }
 
+/// Whether there are registers to exponentiate a block before its maxima are known.
+KITTENS_HOST_DEVICE constexpr bool guesses_range(attention_config config, attention_kind kind) {
+    return size_of(kind.q) == 2 || spare_registers(config, kind) > 32;
+}
+
 /// Whether a task's first product shares a turn with the last of the task before, so that the tensor cores never drain.
 /// FP8 at the widest has no registers for two tasks.
 KITTENS_HOST_DEVICE constexpr bool overlaps_tasks(attention_config config, attention_kind kind) {

@@ -59,10 +59,14 @@ KITTENS_DEVICE float softmax(warpgroup wg, scores_tile& scores, scores_tile& out
     two_level_accumulator<scores_tile> two_level(wg, flushed);
     plain.start(wg, scores, 1);
     by_row.start(wg, scores, {});
-    if (plain.update(wg, scores) || by_row.update(wg, scores, true)) {
+    reg_tile<bf16, 64, scores_tile::cols> wide;
+    reg_tile<e4m3, 64, scores_tile::cols> narrow;
+    if (plain.update(wg, wide, scores) || by_row.update(wg, narrow, scores, true, [] {})) {
         two_level.rescale(output, by_row.correction(), two_level_accumulator<scores_tile>::period > 0);
     }
-    plain.exponentiate(scores);
+    plain.exponentiate(wg, wide, scores);
+    fill(output, reduce(wg.my_warp(), 1.0f, plus{}));
+    for_each_row(wg, plain.correction(), [](int /*row*/, float /*value*/) {});
     two_level.finish(output);
     softmax_totals<> totals = plain.finish(wg);
     totals.add_sink(totals.lse());

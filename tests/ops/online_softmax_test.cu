@@ -8,7 +8,7 @@ using OnlineSoftmax = device_test;
 constexpr int softmax_blocks = 12;
 
 /// Each row's output is its probabilities, rounded to P and summed over the blocks. A sink of 0 comes last.
-template <class P>
+template <class P, bool Guesses>
 struct sum_probabilities {
     using team = warps<1>;
     using tile = reg_tile<float, 16, 16, warp>;
@@ -27,13 +27,14 @@ struct sum_probabilities {
         for (int index = 0; index < softmax_blocks; ++index) {
             const bool flushes = sizeof(P) == 1 && index % 5 == 4;
             load(me, block, scores.at({0, 16 * index}));
+            reg_tile<P, 16, 16, warp> probabilities;
             if (index == 0) {
                 softmax.start(me, block, scale);
-            } else if (softmax.update(me, block, flushes)) {
+                softmax.exponentiate(me, probabilities, block);
+            } else if (softmax.template update<Guesses>(me, probabilities, block, flushes)) {
                 two_level.rescale(sums, softmax.correction(), flushes);
             }
-            softmax.exponentiate(block);
-            sums += convert<float>(me, convert<P>(me, block));
+            sums += convert<float>(me, probabilities);
         }
         two_level.finish(sums);
         softmax_totals<vector> totals = softmax.finish(me);
@@ -43,11 +44,15 @@ struct sum_probabilities {
     }
 };
 
-template <class P>
+template <class P, bool Guesses = true>
 std::pair<matrix, matrix> softmax_of(const matrix& scores, float scale) {
     const device_matrix<float> in(scores), out(16, 16), lse(1, 16);
-    EXPECT_TRUE(runs(sum_probabilities<P>{in.view(), out.view(), lse.first_row(), scale}));
-    return {out.download(), lse.download()};
+    EXPECT_TRUE(runs(sum_probabilities<P, Guesses>{in.view(), out.view(), lse.first_row(), scale}));
+    const matrix sums = out.download();
+    const auto in_order = [&](int row, int col) {  // FP8 is interleaved
+        return sums(row, sizeof(P) == 1 ? col % 8 / 2 * 4 + col / 8 * 2 + col % 2 : col);
+    };
+    return {tabulate(16, 16, in_order), lse.download()};
 }
 
 /// A kind of row in each.
@@ -102,6 +107,27 @@ void check_softmax(double roundoff) {
 TEST_F(OnlineSoftmax, IsRightForEveryFiniteScoreAndEachRowDecidesAlone) {
     check_softmax<bf16>(0x1p-8 + 0x1p-16);
     check_softmax<e4m3>(0x1p-4 + 0x1p-16);
+}
+
+// One row at a time steps up to below the limit, to where only its sum passes it, and beyond. The others are level.
+template <class P>
+void check_guesses() {
+    TRACE_INSTANCE();
+    const matrix noise = integer_matrix(16, 16 * softmax_blocks, 2, 3);
+    for (int row = 0; row < 16; ++row) {
+        const matrix scores = tabulate(noise.rows, noise.cols, [&](int at, int key) {
+            return noise(at, key) / 8 + (at == row && key >= 48 ? row : 0);
+        });
+        const auto guessed = softmax_of<P>(scores, 1), careful = softmax_of<P, false>(scores, 1);
+        EXPECT_TRUE(same(guessed.first, careful.first)) << "a step of " << row;
+        EXPECT_TRUE(same(guessed.second, careful.second)) << "a step of " << row;
+    }
+}
+
+TEST_F(OnlineSoftmax, AGuessChangesNoBit) {
+    check_guesses<bf16>();
+    check_guesses<fp16>();
+    check_guesses<e4m3>();
 }
 
 TEST_F(OnlineSoftmax, QuietKeysAfterALoudOneDoNotUnderflowInFp8) {

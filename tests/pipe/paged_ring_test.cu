@@ -101,5 +101,46 @@ TEST_F(PagedRing, WidensOrTransposesOnTheWay) {
     });
 }
 
+/// Transposes three tiles of 64 by 128, each in two pieces.
+struct transpose_in_pieces {
+    using team = roles<producer<40>, consumers<1, 232>>;
+    using ring_type = converting_ring<2, warps<4>, shared_tile<e4m3, 128, 64>, 2, cached_tile>;
+    static_assert(ring_type::pieces == 2);
+    struct shared {
+        ring_type values{"values"};
+    };
+    tensor_map<cached_tile> in;
+    global_view<e4m3, 2> out;
+
+    KITTENS_DEVICE void operator()(shared& memory) const {
+        team::run(
+            [&](warpgroup wg) {
+                auto values = memory.values.open_loader(wg);
+                for (int piece = 0; piece < 6; ++piece) values.push(in.at({piece / 2 * 64, piece % 2 * 64}));
+                values.flush();
+            },
+            [&](warpgroup wg) {
+                auto values = memory.values.open_reader(wg);
+                for (int block = 0; block < 3; ++block) {
+                    const auto stage = values.pop();
+                    store(wg, out.at({128 * block, 0}), slot(stage));
+                    stage.release();
+                }
+            });
+    }
+};
+
+TEST_F(PagedRing, TransposesAWideTileInPieces) {
+    const matrix values = integer_matrix(3 * 64, 128, 1);
+    const device_matrix<e4m3> in(values), out(3 * 128, 64);
+    transpose_in_pieces kernel{{}, out.view()};
+    ASSERT_TRUE(succeeded(make_tensor_map("in", kernel.in, in.view())));
+    ASSERT_TRUE(runs(kernel));
+    const auto expected = [&](int row, int col) {
+        return values(row / 128 * 64 + col / 16 * 16 + col % 16 / 4 * 2 + col % 4 / 2 * 8 + col % 2, row % 128);
+    };
+    EXPECT_TRUE(same(out.download(), tabulate(3 * 128, 64, expected)));
+}
+
 }  // namespace
 }  // namespace kittens::test

@@ -99,8 +99,9 @@ KITTENS_DEVICE void load_rows_async(Scope scope, shared_tile<T, Rows, Cols, Swiz
     }
 }
 
-/// Fills a 16-bit shared tile with the values of an FP8 one. It does not synchronise.
-template <detail::tile_scope Scope, detail::shared_matrix Wide, detail::shared_matrix Narrow>
+/// Fills a 16-bit shared tile with the values of an FP8 one. It does not synchronise. A thread makes up to Reads
+/// reads at a time, each of which takes two registers.
+template <int Reads = 4, detail::tile_scope Scope, detail::shared_matrix Wide, detail::shared_matrix Narrow>
 KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KITTENS_CALLER) {
     using wide = typename Wide::value_type;
     constexpr int per_row = Wide::cols / 8, threads = 32 * Scope::warps, passes = Wide::rows * per_row / threads;
@@ -112,7 +113,8 @@ KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KIT
     if constexpr (Wide::cols == 192 && Wide::rows * 8 % threads == 0) {
         KITTENS_ROLLED
         for (int piece = 0; piece < 3; ++piece) {
-            convert(scope, subtile<Wide::rows, 64>(to, {0, piece}), subtile<Wide::rows, 64>(from, {0, piece}), where);
+            convert<Reads>(scope, subtile<Wide::rows, 64>(to, {0, piece}), subtile<Wide::rows, 64>(from, {0, piece}),
+                           where);
         }
         return;
     }
@@ -120,7 +122,7 @@ KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KIT
     constexpr int period = 8 * per_row % threads == 0     ? 8 * per_row / threads
                            : threads % (8 * per_row) == 0 ? 1
                                                           : passes;
-    constexpr int batch = passes % 4 == 0 && 4 % period == 0 ? 4 : passes % period == 0 ? period : passes;
+    constexpr int batch = passes % Reads == 0 && Reads % period == 0 ? Reads : passes % period == 0 ? period : passes;
     const auto address = [&](const auto& view, int first, int pass) {
         const auto chunk = static_cast<unsigned>(pass % period * threads + scope.thread());
         const int rows_on =

@@ -15,6 +15,8 @@ class paged_ring {
 public:
     using tile = typename detail::slot_traits<Slot>::tile;
     using stage = typename plain::stage;
+    /// As a `converting_ring`'s.
+    static constexpr int pieces = 1;
 
     /// Reports call it by `name`, a string literal.
     KITTENS_DEVICE paged_ring(const char* name = "")  // NOLINT(google-explicit-constructor)
@@ -58,10 +60,7 @@ public:
             if constexpr (detail::place_in_tensor<Source>) {
                 load_box(source, where);
             } else if constexpr (std::is_invocable_v<Source, tile&>) {
-                wait_until_free(where);
-                source(next_tile());
-                publish(scope_, where);
-                if_elected([&] { landed().arrive_gathered(where); });
+                return push_piece(source, true, true, where);
             } else if (source.is_one_box()) {
                 load_box(source.one_box(), where);
             } else {
@@ -78,6 +77,17 @@ public:
             }
             advance();
             loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
+        }
+
+        /// Fills a stage in several calls, each with a function as for `push`.
+        template <class Fill>
+        KITTENS_DEVICE void push_piece(Fill&& fill, bool is_first, bool is_last, KITTENS_CALLER) {
+            if (is_first) wait_until_free(where);
+            fill(next_tile());
+            publish(scope_, where);
+            if (!is_last) return;
+            if_elected([&] { landed().arrive_gathered(where); });
+            advance();
         }
 
         /// A place that is this block's own, and so is not multicast. It may come among paged sources.
@@ -160,7 +170,8 @@ private:
 
 /// A `paged_ring` whose tiles arrive as FP8 of type From, and which the loading warpgroup widens or, if Tile is FP8
 /// too, transposes with `transpose_interleaved`. Depth of them are on their way at once, so a tile reaches the readers
-/// only Depth pushes later.
+/// only Depth pushes later. A From that is transposed may have a fraction of the columns, and a tile then takes a push
+/// for each piece: one piece can load while another is converted, in no more shared memory.
 template <int Stages, class Readers, class Tile, int Depth, class From>
 class converting_ring {
     using arrivals = paged_ring<Depth, warps<4>, From>;
@@ -168,6 +179,7 @@ class converting_ring {
 
 public:
     using tile = From;
+    static constexpr int pieces = Tile::rows * Tile::cols / (From::rows * From::cols);
 
     KITTENS_DEVICE converting_ring(const char* name = "")  // NOLINT(google-explicit-constructor)
         : arrivals_("fp8"), results_(name) {}
@@ -206,12 +218,17 @@ public:
             const auto stage = arrived_.pop(false, where);
             const auto fill = [&](Tile& to) {
                 if constexpr (sizeof(typename Tile::value_type) == 1) {
-                    transpose_interleaved(scope_, to, slot(stage), where);
+                    static_assert(pieces == 1 || Tile::cols <= 128, "kittens: pieces need at most 128 rows");
+                    auto* const all =
+                        reinterpret_cast<shared_tile<typename Tile::value_type, From::cols, From::rows>*>(&to);
+                    transpose_interleaved(scope_, all[piece_], slot(stage), where);
                 } else {
-                    convert(scope_, to, slot(stage), where);
+                    // Beside one consumer, the producer has as many registers as it likes.
+                    convert<Readers::consumer_warps <= 4 ? 16 : 4>(scope_, to, slot(stage), where);
                 }
             };
-            converted_.push(fill, where);
+            converted_.push_piece(fill, piece_ == 0, piece_ == pieces - 1, where);
+            piece_ = piece_ == pieces - 1 ? 0 : piece_ + 1;
             stage.release_after_mma(where);  // the push has had a fence
             --held_;
         }
@@ -220,7 +237,7 @@ public:
         typename arrivals::template loader<warpgroup> arriving_;
         typename arrivals::reader arrived_;
         typename results::template loader<warpgroup> converted_;
-        int held_ = 0;
+        int held_ = 0, piece_ = 0;
     };
 
     KITTENS_DEVICE loader open_loader(warpgroup producer, int leader = 0, KITTENS_CALLER) {

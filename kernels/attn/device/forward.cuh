@@ -51,12 +51,13 @@ private:
         }
     }
 
-    template <class Ring>
-    static KITTENS_DEVICE auto source(const paged_view<any_tile>& tensor, key_block rows) {
-        if constexpr (Kind.paged) {
-            return tensor.at<typename Ring::tile>(rows);
-        } else {
-            return tensor.map.at<typename Ring::tile>({rows.page, 0}, rows.head, {rows.slot, 0});
+    template <class Ring, class Loader>
+    static KITTENS_DEVICE void load_block(Loader& loader, const paged_view<any_tile>& from, key_block rows) {
+        using tile = typename Ring::tile;
+        KITTENS_ROLLED
+        for (int col = 0; col < Ring::pieces * tile::cols; col += tile::cols) {
+            if constexpr (Kind.paged) loader.push(from.at<tile>(rows, col));
+            if constexpr (!Kind.paged) loader.push(from.map.at<tile>({rows.page, 0}, rows.head, {rows.slot, col}));
         }
     }
 
@@ -101,9 +102,9 @@ private:
                 const key_block rows = holds_task && !walk().is_paged()
                                            ? key_block{top.kind, top.page, top.slot + block * tile_k, top.head}
                                            : walk().find(wg, *work, block);
-                keys.push(source<typename shared::k_ring>(given.k, rows));
+                load_block<typename shared::k_ring>(keys, given.k, rows);
                 if (!trails || before.head >= 0)
-                    values.push(source<typename shared::v_ring>(given.v, trails ? before : rows));
+                    load_block<typename shared::v_ring>(values, given.v, trails ? before : rows);
                 before = rows;
                 if (!q_first && block == work->last_block) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
                 if (block == first_block) break;
@@ -112,7 +113,7 @@ private:
             // A task that is taken from a queue too early could have gone to an idle worker.
             if (!given.schedule.is_dealt()) sync(wg);
         }
-        if (trails && before.head >= 0) values.push(source<typename shared::v_ring>(given.v, before));
+        if (trails && before.head >= 0) load_block<typename shared::v_ring>(values, given.v, before);
         keys.flush();
         values.flush();
         if constexpr (takes_shares(Config)) merger.announce();
@@ -192,13 +193,11 @@ private:
         const auto start_softmax = [&] {
             softmax.start(wg, scores, rules.changes_scores() ? query_type::unscaled() : queries.scale(work->scale));
         };
-        const auto exponentiate = [&] {
-            softmax.exponentiate(scores);
-            if constexpr (is_fp8) {
-                probabilities = convert_interleaved<operand>(scores);
-            } else {
-                probabilities = convert<operand>(wg, scores);
-            }
+        // With three consumers, overlapping a consumer's own product costs more in copies than it gains.
+        const auto next_softmax = [&](bool restarts, const auto& end_output) {
+            if constexpr (consumer_count == 3) return end_output(), softmax.update(wg, probabilities, scores, restarts);
+            return softmax.template update<guesses_range(Config, Kind)>(wg, probabilities, scores, restarts,
+                                                                        end_output);
         };
         // Ping-pong: in its turn a consumer starts this block's scores and the previous block's output. It has
         // nothing to do until the scores are complete, so `meanwhile` is free.
@@ -212,9 +211,7 @@ private:
             meanwhile();
             wait<1>(scoring);
             apply_rules(key);
-            on_scores();
-            wait(summing);
-            value.release_after_mma();
+            on_scores([&] { wait(summing), value.release_after_mma(); });
         };
 
         const auto first_scores = [&] {
@@ -240,25 +237,25 @@ private:
         if constexpr (overlaps_tasks(Config, Kind)) first_scores();
         while (block >= 0) {
             if constexpr (!overlaps_tasks(Config, Kind)) first_scores();
-            exponentiate();
+            softmax.exponentiate(wg, probabilities, scores);
             output_mode = write_mode::overwrite;
             for (bool may_be_gathered = walk().is_paged(); block > first_block;) {
                 block = walk().block_before(*work, block);
                 const bool flushes = is_fp8 && static_cast<unsigned>(block + 1) % (accumulator::period / tile_k) == 0;
-                bool base_moved = false;
-                take_turn(
-                    may_be_gathered, [&] { may_be_gathered = walk().may_gather_before(block, first_block); },
-                    [&] { base_moved = softmax.update(wg, scores, flushes); });
-                if (!is_fp8 && base_moved) output *= softmax.correction();
-                exponentiate();
-                if (is_fp8 && base_moved) two_level.rescale(output, softmax.correction(), flushes);
+                const auto look_ahead = [&] { may_be_gathered = walk().may_gather_before(block, first_block); };
+                take_turn(may_be_gathered, look_ahead, [&](const auto& end_output) {
+                    if (!next_softmax(flushes, end_output)) return;
+                    if constexpr (is_fp8) two_level.rescale(output, softmax.correction(), flushes);
+                    if constexpr (!is_fp8) output *= softmax.correction();
+                });
                 output_mode = write_mode::accumulate;
             }
             if constexpr (overlaps_tasks(Config, Kind)) {
                 const auto done = std::move(work);
                 const auto sum_up = [&] { factor = results.begin(*done, softmax.finish(wg)); };
+                const auto restart = [&](const auto& end_output) { start_softmax(), end_output(); };
                 work = tasks.pop();
-                work ? (begin_task(), queries.next(), take_turn(walk().is_paged(), sum_up, start_softmax))
+                work ? (begin_task(), queries.next(), take_turn(walk().is_paged(), sum_up, restart))
                      : (end_tasks(), last_output(sum_up));
                 finish(done);
             } else {

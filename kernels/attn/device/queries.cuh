@@ -34,11 +34,13 @@ public:
         if constexpr (!is_held) stage_.release_after_mma();
     }
 
-    KITTENS_DEVICE const auto& values() const {
+    KITTENS_DEVICE decltype(auto) values() const {
         if constexpr (is_held) {
-            return held_;
+            return (held_);
         } else {
-            return slot(stage_);
+            auto view = slot(stage_).view();
+            schedule_fence(view);  // or all its descriptors stay in registers
+            return view;
         }
     }
 

@@ -25,18 +25,18 @@ struct tile_results {
         });
     }
 
-    KITTENS_DEVICE void write_lse(const attention_work& work, const query_tile& queries,
+    KITTENS_DEVICE void write_lse(const attention_work& work, const query_tile& in_work,
                                   const softmax_totals<>& totals) const {
         if (given.outputs.lse.data == nullptr) return;
-        col_vector<64> lse = totals.lse();
+        // Beside the tensor cores each read of shared memory is slow, so all are made at once.
+        const query_tile queries{in_work.first, in_work.heads, given.packing.queries};
         const int first_token = work.task.sequence.queries.start + queries.first.query;
-        const auto write_one = [&](float value, position at) {
-            const auto [query, head] = place_of(queries, at.row);
-            if (at.col == 0 && head >= 0)
-                given.outputs.lse[{queries.first.batch, queries.first.head + head, first_token + query}] = value;
-            return value;
-        };
-        map(lse, write_one, lse, coordinates(wg));
+        schedule_fence();
+        for_each_row(wg, totals.lse(), [&](int row, float lse) {
+            const auto [query, head] = place_of(queries, row);
+            if (head >= 0)
+                given.outputs.lse[{queries.first.batch, queries.first.head + head, first_token + query}] = lse;
+        });
     }
 
     template <class Tile, class Totals>

@@ -21,11 +21,14 @@ struct attention_storage {
     /// these it could wait for a consumer that waits for a tile that it holds back.
     static constexpr int depth = (is_fp8 ? k_stages > 2 : Config.tile_q == 64 && holds_queries(Config, Kind)) ? 2 : 1;
 
+    /// With room for only one, its halves take turns.
+    static constexpr int pieces = is_fp8 && depth == 1 && tile_k == 128 && Config.value_dim % 128 == 0 ? 2 : 1;
+
     template <int Count, class Tile, int Dim, bool Converts>
-    using ring_of =
-        std::conditional_t<Converts,
-                           converting_ring<Count, Team, Tile, depth, shared_tile<e4m3, tile_k, Converts ? Dim : 64>>,
-                           paged_ring<Count, Team, multicast<Tile>>>;
+    using ring_of = std::conditional_t<
+        Converts,
+        converting_ring<Count, Team, Tile, depth * pieces, shared_tile<e4m3, tile_k, Converts ? Dim / pieces : 64>>,
+        paged_ring<Count, Team, multicast<Tile>>>;
     using k_ring = ring_of<k_stages, k_tile, Config.head_dim, widens(Kind)>;
     using v_ring = ring_of<v_stages, v_tile, Config.value_dim, Kind.kv == dtype::e4m3>;
 

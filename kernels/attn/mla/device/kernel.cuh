@@ -125,8 +125,6 @@ private:
                 return own;
             };
             const auto start_output = [&](const auto& own) {
-                softmax.exponentiate(scores);
-                probabilities = convert<operand>(wg, scores);
                 return mma(wg, output, probabilities, leading<128>(own), accumulate);
             };
             const auto write_message = [&] {
@@ -138,6 +136,7 @@ private:
             const auto nothing = [] {};
             auto own = find_scores(work.last_block, true, nothing, nothing);
             softmax.start(wg, scores, work.scale);
+            softmax.exponentiate(wg, probabilities, scores);
             KITTENS_ROLLED
             for (int block = work.last_block - 1; block >= work.first_block; --block) {
                 const auto summing = start_output(own);
@@ -147,7 +146,7 @@ private:
                     wait<3>(summing);
                     own.release_after_mma();
                 });
-                if (softmax.update(wg, scores)) output *= correction = softmax.correction();
+                if (softmax.update(wg, probabilities, scores)) output *= correction = softmax.correction();
             }
             const auto summing = start_output(own);
             softmax_totals<> totals = softmax.finish(wg);
