@@ -31,6 +31,7 @@ KITTENS_DEVICE int take_tasks(int* taken) {
 KITTENS_DEVICE void add_up(sums& out, warpgroup consumer, courier store_warp, const tensor_map<sums::tile>& map,
                            float* values, int* counter) {
     out.send(consumer, reg_tile<float, 64, 96>{}, 0.5f);
+    if (!out.send_first_half(consumer, reg_tile<float, 64, 128>{}, 0.5f)) out.send(consumer, reg_tile<float, 64, 64>{});
     auto end = out.open(store_warp);
     const sum_turn turn{.values = values,
                         .counter = counter,

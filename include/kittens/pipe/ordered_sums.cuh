@@ -74,19 +74,18 @@ public:
     KITTENS_DEVICE void send(warpgroup consumer, const reg_tile<float, 64, Width>& values, float scale = 1,
                              KITTENS_CALLER) {
         static_assert(Width % TileCols == 0, "kittens: make TileCols divide the columns of the tile sent");
-        request asked = floats;
+        bool has_gone = false;
         KITTENS_UNROLL
         for (int first = 0; first < Width; first += Cols) {
-            const bool is_second = first / Cols % 2 == 1;
-            if (is_second && asked == both_halves) continue;
-            const auto fill = [&](buffer& mine) {
-                asked = deliveries_[consumer.index()].asked;
-                hand_over(consumer, mine, asked, values, first, scale, where);
-                if (is_second || first + Cols >= Width || asked != both_halves) return;
-                hand_over(consumer, mine, second_half, values, first + Cols, scale, where);
-            };
-            buffers_.borrow(consumer, fill, where);
+            has_gone = (first / Cols % 2 == 0 || !has_gone) && send_piece(consumer, values, first, scale, where);
         }
+    }
+
+    /// For a tile of twice Cols columns, whose second half would have to wait until TMA has read the first. Unless this
+    /// is true, which means that both went, `send` the second half later, and before any other tile.
+    KITTENS_DEVICE bool send_first_half(warpgroup consumer, const reg_tile<float, 64, 2 * Cols>& values,
+                                        float scale = 1, KITTENS_CALLER) {
+        return send_piece(consumer, values, 0, scale, where);
     }
 
     class deliverer {
@@ -241,6 +240,21 @@ public:
     KITTENS_DEVICE deliverer open(courier me) { return deliverer(*this, me); }
 
 private:
+    /// True if the store warp asked for the next piece too.
+    template <int Width>
+    KITTENS_DEVICE bool send_piece(warpgroup consumer, const reg_tile<float, 64, Width>& values, int first, float scale,
+                                   detail::site where) {
+        bool takes_next = false;
+        const auto fill = [&](buffer& mine) {
+            const request asked = deliveries_[consumer.index()].asked;
+            hand_over(consumer, mine, asked, values, first, scale, where);
+            takes_next = first / Cols % 2 == 0 && first + Cols < Width && asked == both_halves;
+            if (takes_next) hand_over(consumer, mine, second_half, values, first + Cols, scale, where);
+        };
+        buffers_.borrow(consumer, fill, where);
+        return takes_next;
+    }
+
     /// Hands over Cols columns from `first` on. Floats lie as `load_sums` reads them.
     template <int Width>
     KITTENS_DEVICE void hand_over(warpgroup consumer, buffer& to, request asked,

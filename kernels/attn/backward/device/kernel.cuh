@@ -121,8 +121,8 @@ private:
     /// Starts one part of the scores or of dP.
     template <class Tile>
     static KITTENS_DEVICE auto start_pairs(warpgroup wg, auto& result, auto& keys, const Tile& queries, int part) {
-        // Without this, the descriptors of a tile that never moves are all kept in registers.
-        if constexpr (layout.k_stages == 1 && !holds_keys) schedule_fence(keys);
+        // Without this, a task's descriptors are all kept in registers.
+        if constexpr (!holds_keys) schedule_fence(keys);
         return mma(wg, result, keys, transposed(subtile<score_cols, Tile::cols>(queries, {part, 0})),
                    write_mode::overwrite);
     }
@@ -130,6 +130,7 @@ private:
     /// A consumer does its arithmetic while a product of its own runs, and the two meet only to exchange dS.
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {
         constexpr bool dp_waits = steps::rule_set::has_score && !holds_keys;  // the variant needs its registers
+        constexpr bool loads_ahead = dk_cols + dv_cols + dq_cols <= 320;
         auto keys = memory.k.open_reader(wg);
         auto values = memory.v.open_reader(wg);
         auto queries = memory.q.open_reader(wg);
@@ -153,6 +154,10 @@ private:
             auto query = queries.pop();
             auto k = my_rows(wg, slot(key));
             auto s_product = start_pairs(wg, scores, k, slot(query), first_part);
+            const auto bases_of = [&](int part) {
+                return steps::template bases_of<score_cols>(wg, slot<1>(query), part * score_cols);
+            };
+            auto bases = bases_of(first_part);
             const auto value = values.pop();
             auto v = my_rows(wg, slot(value));
             in_flight<decltype(dv), std::conditional_t<shares_keys, void, decltype(p)>> dv_product{};
@@ -167,6 +172,10 @@ private:
                 query.release_after_mma();
                 return product;
             };
+            // The second half of a wide dQ leaves half a step later, when L2 has taken the first.
+            constexpr bool staggers_dq = shares_keys && dq_cols == 2 * layout.sum_cols;
+            reg_tile<float, 64, layout.sum_cols> half{};
+            bool holds_half = false;
             for (int step = task.first_step;;) {
                 const auto dout = douts.pop();
                 const bool is_edge = step < walk.unmasked.begin || step >= walk.unmasked.end;
@@ -176,7 +185,7 @@ private:
                     if (index > 0)
                         wait<1>(dv_product), s_product = start_pairs(wg, scores, k, slot(query), part),
                                              wait<1>(dk_product);
-                    const auto bases = steps::template bases_of<score_cols>(wg, slot<1>(query), col);
+                    if (index > 0 || !loads_ahead) bases = bases_of(part);
                     decltype(start_pairs(wg, dp, v, slot(dout), part)) dp_product{};
                     if constexpr (!dp_waits) dp_product = start_pairs(wg, dp, v, slot(dout), part);
                     if constexpr (!steps::rule_set::has_score) schedule_fence();  // or dP would wait for the bases
@@ -212,15 +221,22 @@ private:
                     dv_product = mma(wg, dv, all_p, subtile<64, dv_cols>(slot(dout), {0, me}), mode);
                     dk_product = mma(wg, dk, all_ds, subtile<64, dk_cols>(slot(query), {0, me}), mode);
                     mode = write_mode::accumulate;
+                    if (staggers_dq && holds_half) memory.out.send(wg, half, given.scale);
                 }
                 step = walk.after(step);
                 wait<1>(dv_product), dout.release_after_mma();
                 if (step == walk.end_step) break;  // before dQ starts, or ptxas serialises the products
                 const auto dq_product = start_dq();
                 query = queries.pop();
+                if constexpr (loads_ahead) bases = bases_of(first_part);  // behind dQ's stores they would be late
                 if constexpr (!is_crowded) s_product = start_pairs(wg, scores, k, slot(query), first_part);
                 wait<is_crowded ? 0 : 1>(dq_product), both.release();
-                memory.out.send(wg, dq, given.scale);
+                if constexpr (staggers_dq) {
+                    holds_half = !memory.out.send_first_half(wg, dq, given.scale),
+                    half = columns<layout.sum_cols>(dq, 1);
+                } else {
+                    memory.out.send(wg, dq, given.scale);
+                }
                 if constexpr (is_crowded) s_product = start_pairs(wg, scores, k, slot(query), first_part);
             }
             value.release_after_mma();
