@@ -17,6 +17,11 @@ protected:
         for (entry kernel : kernels::four_bit_kernels()) {
             for (; kernel.is_prebuilt && kernel.key.config.split > 0; --kernel.key.config.split) {
                 SCOPED_TRACE(source_of(kernel.key));
+                const auto has_loop = [&](weight_format format) {
+                    return kernel.key.main_loops &
+                           (kernels::main_loop_for(dtype::bf16, format) | kernels::main_loop_for(dtype::fp16, format));
+                };
+                while (has_loop(kinds[turn % 3].format) == 0) ++turn;
                 check(kernel, kinds[turn++ % 3]);
             }
         }

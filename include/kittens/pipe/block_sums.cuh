@@ -90,11 +90,17 @@ public:
             if (!decide(wg, where, [&](const issuer& me) { return counter.arrive(me, parts, where); })) return false;
             fill(sums, -0.0f);  // the one value whose addition changes no bit
         }
+        constexpr int together = clamp(80 / Cols, 1, 4);  // each round is a trip to L2
         KITTENS_ROLLED
-        for (int other = keeps_first ? 1 : 0; other < parts; ++other) {
-            reg_tile<float, 64, Cols> values;
-            load_sums(wg, values, slots + other * 64 * Cols);
-            sums += values;
+        for (int other = keeps_first ? 1 : 0; other < parts; other += together) {
+            reg_tile<float, 64, Cols> values[together];
+            KITTENS_UNROLL
+            for (int i = 0; i < together; ++i) {
+                i == 0 || other + i < parts ? load_sums(wg, values[i], slots + (other + i) * 64 * Cols)
+                                            : fill(values[i], -0.0f);
+            }
+            KITTENS_UNROLL
+            for (int i = 0; i < together; ++i) sums += values[i];
         }
         return true;
     }

@@ -8,11 +8,18 @@ namespace kittens::kernels {
 
 /// What the consumers take for 128 of K: the products, or the widening that runs beside them.
 inline double consuming_cycles(four_bit_config config) {
-    return config.tile_n / 64.0 * overlapped(4.2 * config.tile_m, config.tile_n == 64 ? 280.0 : 200.0);
+    return config.tile_n / 64.0 *
+           overlapped(4.2 * config.tile_m, (config.tile_n == 64 ? 560 : 300) + 1.3 * config.tile_m);
 }
 
 /// What it takes to hand one part's sums over through L2, for stream-K.
 inline double hand_over_cycles(four_bit_config config) { return 1400 + config.tile_m * config.tile_n / 12.0; }
+
+/// Whether two blocks fit on an SM, so that the next kernel can set itself up beside this one.
+constexpr bool takes_half(four_bit_config config) {
+    const four_bit_key key{config};
+    return sum_cols(as_gemm(key).config) <= 32 && pipeline_bytes(key) + 2 * 128 * config.tile_m <= half_sm_shared_bytes;
+}
 
 /// The problem as the shared schedules see it with this configuration.
 inline gemm_problem in_steps_of(four_bit_config config, gemm_problem problem) {
@@ -52,10 +59,11 @@ inline double estimated_cycles(const four_bit_key& key, const four_bit_problem& 
     if (config.stream_k != 0 && problem.by == grouping::batch) {
         const stream_k_schedule shares = shares_of(shared, problem);
         if (shares.parts() > 1 && workspace_for(shared, shares) <= problem.workspace_bytes) {
-            last_wave = wave(rest, workers, shares.longest_part()) + 1500 + (shares.parts() - 1) * (500 + area / 10);
+            last_wave = wave(rest, workers, shares.longest_part()) + 3000 + (shares.parts() - 1) * area / 8;
         }
     }
-    return 3000 + (full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0) + last_wave;
+    return (takes_half(config) ? 3000 : 5000) + (full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0) +
+           last_wave;
 }
 
 }  // namespace kittens::kernels

@@ -26,6 +26,14 @@ void add_prebuilt(four_bit_registry& all) {
     (all.add<four_bit_kernel<with_usual_stages(Keys)>>(with_usual_stages(Keys)), ...);
 }
 
+/// For decoding. Half of an SM has registers for only one main loop.
+template <dtype A, weight_format Format>
+void add_half_sm(four_bit_registry& all) {
+    constexpr four_bit_key key{
+        {.step = 128, .stages = 7, .split = 2, .stream_k = 1}, false, false, main_loop_for(A, Format)};
+    all.add<four_bit_kernel<key>>(key);
+}
+
 four_bit_plan tuned_plan(const four_bit_problem& problem) {
     const gemm_problem& shared = problem.gemm;
     if (!has_tuning() || !shared.where.fills_gpu || shared.batch_invariant) return {};
@@ -66,7 +74,9 @@ four_bit_registry& four_bit_kernels() {
         add_prebuilt<tile_key(16, 128, 4), for_fp8(tile_key(64, 128, 2)), tile_key(128, 128),
                      only_for(dtype::bf16, tile_key(256, 128, 1, 2)), only_for(dtype::fp16, tile_key(256, 128, 1, 2)),
                      for_swiglu(tile_key(16, 256, 2)), for_fp8(for_swiglu(tile_key(64, 256))),
-                     only_for(dtype::bf16, for_swiglu(tile_key(128, 256)))>};
+                     only_for(dtype::bf16, for_swiglu(tile_key(128, 256)))>,
+        add_half_sm<dtype::bf16, weight_format::int4>, add_half_sm<dtype::fp16, weight_format::int4>,
+        add_half_sm<dtype::bf16, weight_format::mxfp4>};
     return all;
 }
 

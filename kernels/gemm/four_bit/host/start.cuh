@@ -26,11 +26,8 @@ inline status start_four_bit(const four_bit_problem& whole, const four_bit_key& 
     // Tables say which weights are needed, and can only be read once the previous kernel has ended.
     operands.is_b_constant = problem.constant_b && problem.table == nullptr;
     KITTENS_TRY(fill_all_but_operands(problem, shared, kernel.tiles, given.gemm));
-    const int blocks = blocks_of(shared.config, given.gemm.work),
-              bytes_per_step = key.config.tile_n * problem.step_length / 2;
-    if (problem.table == nullptr)
-        operands.prefetch_steps = (64 << 10) / bytes_per_step + steps_ahead(problem, blocks, bytes_per_step);
-    launch_options options = problem.where.of(blocks);
+    if (problem.table == nullptr) operands.prefetch_steps = (128 << 10) / (key.config.tile_n * problem.step_length);
+    launch_options options = problem.where.of(blocks_of(shared.config, given.gemm.work));
     options.cluster_size = cluster_blocks(shared.config);
     return kernel.start(given, options);
 }
