@@ -31,7 +31,7 @@ TEST(GemmPlan, PinsTheCostModelsChoices) {
     EXPECT_EQ(choice(on_h100(sixteen_bit, 320, 8192, 2048)), (std::vector{160, 128, 6, 1, 1, 1, 0}));
     EXPECT_EQ(choice(on_h100(sixteen_bit, 16, 4096, 14336)), (std::vector{16, 64, 10, 1, 2, 1, 0}));
     EXPECT_EQ(choice(on_h100(block_scaled, 4096, 7168, 2048)), (std::vector{128, 256, 4, 2, 1, 0, 0}));
-    EXPECT_EQ(choice(on_h100(block_scaled, 128, 4096, 14336)), (std::vector{128, 64, 7, 1, 2, 0, 0}));
+    EXPECT_EQ(choice(on_h100(block_scaled, 128, 4096, 14336)), (std::vector{64, 64, 12, 2, 1, 0, 0}));
 }
 
 TEST(GemmPlan, DividesKOnlyWhereItMay) {

@@ -3,7 +3,7 @@
 
 #include <kittens/kernels/common/fill.cuh>
 #include <kittens/kernels/gemm/host/check_tensor.cuh>
-#include <kittens/kernels/gemm/host/work.cuh>
+#include <kittens/kernels/gemm/host/cost.cuh>
 #include <kittens/kernels/registry/launchable.cuh>
 
 namespace kittens::kernels {
@@ -58,7 +58,7 @@ inline status fill_operands(const gemm_problem& problem, const gemm_key& key, co
     given.b_hint = problem.m <= cluster_m(config) ? cache_hint::evict_first : cache_hint::normal;
     // Tables say which weights are needed, and can only be read once the previous kernel has ended.
     given.is_b_constant = problem.constant_b && problem.table == nullptr;
-    given.prefetch_steps = problem.table == nullptr && problem.m <= 128 ? config.stages : 0;
+    given.prefetch_steps = prefetches(config, problem) ? config.stages : 0;
     given.trims = problem.by == grouping::along_k && size_of(problem.kind.a) == 2;
     if (!scales_each_step(problem.kind)) return {};
     given.a_scale = typed<const float>(problem.a_scale), given.b_scale = typed<const float>(problem.b_scale);
@@ -129,14 +129,6 @@ inline status fill_all_but_operands(const gemm_problem& problem, const gemm_key&
     return {};
 }
 
-/// How many more steps each block fetches into L2 before the previous kernel has ended. A model's weights then keep
-/// DRAM busy while its small kernels run, and so much stays in L2 until it is needed.
-inline int steps_ahead(const gemm_problem& problem, int blocks, int bytes_per_step) {
-    constexpr int bytes_ahead = 16 << 20;
-    const bool decodes = problem.constant_b && problem.table == nullptr && problem.m <= 128;
-    return decodes ? bytes_ahead / blocks / bytes_per_step : 0;
-}
-
 /// A sum over nothing.
 inline status start_without_k(const gemm_problem& problem, bool has_own_epilogue) {
     if (has_own_epilogue || problem.has_standard_epilogue() || problem.d_scale.given() || problem.scatters) {
@@ -157,9 +149,7 @@ inline status start_gemm(const gemm_problem& problem, const gemm_key& key, const
     gemm_parameters given{};
     KITTENS_TRY(fill_operands(problem, key, kernel.tiles, given.operands));
     KITTENS_TRY(fill_all_but_operands(problem, key, kernel.tiles, given));
-    const int blocks = blocks_of(key.config, given.work);
-    given.operands.prefetch_steps += steps_ahead(problem, blocks, key.config.tile_n * step_bytes);
-    return kernel.start(given, problem.where.of(blocks));
+    return kernel.start(given, problem.where.of(blocks_of(key.config, given.work)));
 }
 
 }  // namespace kittens::kernels
