@@ -18,13 +18,14 @@ from gemm_support import (
     dequantised,
     exact_operands,
     integers,
-    needs_gpu,
     normal_operands,
     operands,
     product,
     quantise,
 )
-from support import nans, randn
+from support import ON_GPU, nans, randn
+
+needs_gpu = pytest.mark.skipif(not ON_GPU, reason="skipped: it needs a Hopper GPU")
 
 
 @pytest.mark.parametrize(("m", "n", "k"), SHAPES)

@@ -20,7 +20,6 @@ from gemm_support import (
     exact_operands,
     fp8_product,
     integers,
-    needs_gpu,
     normal_operands,
     product,
     quantise,
@@ -28,6 +27,8 @@ from gemm_support import (
 )
 from support import DEVICE, ON_GPU, assert_within, nans, randn
 from torch.nn.functional import gelu, pad, silu
+
+needs_gpu = pytest.mark.skipif(not ON_GPU, reason="skipped: it needs a Hopper GPU")
 
 
 def as_table(values):
