@@ -130,7 +130,7 @@ private:
     /// A consumer does its arithmetic while a product of its own runs, and the two meet only to exchange dS.
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {
         constexpr bool dp_waits = steps::rule_set::has_score && !holds_keys;  // the variant needs its registers
-        constexpr bool loads_ahead = dk_cols + dv_cols + dq_cols <= 320;
+        constexpr bool loads_ahead = !holds_keys && dk_cols + dv_cols + dq_cols <= 320;
         auto keys = memory.k.open_reader(wg);
         auto values = memory.v.open_reader(wg);
         auto queries = memory.q.open_reader(wg);
