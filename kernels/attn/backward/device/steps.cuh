@@ -95,9 +95,9 @@ struct backward_steps {
         turn.turn = earlier + TileK > begin ? (earlier + TileK) / TileK : 0,
         turn.next_turn = task.first_key / TileK + 1;
         turn.is_last = later >= end, turn.in_any_order = !given.deterministic;
-        // Tiles start about a step apart. All wait for the first, but only the last waits for the others.
+        // Tiles start about two steps apart. All wait for the first, but only the last waits for the others.
         if (turn.in_any_order)
-            turn.slack = static_cast<unsigned>(end - task.first_key) / TileK >> (turn.turn == 0 ? 3 : 1);
+            turn.slack = static_cast<unsigned>(end - task.first_key) / TileK >> (turn.turn == 0 ? 5 : 3);
         return {width, turn, queries_in<Tile>(given.dq, row, corner.col, cache_hint::evict_first)};
     }
 

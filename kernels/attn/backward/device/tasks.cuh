@@ -104,12 +104,12 @@ struct backward_tiling {
     /// each KV head. `later` tasks follow them in the queue.
     ///
     /// Rows go in bands, column by column. A task adds to dQ after the one to its left, so bands are tall enough for
-    /// the two to start about a step apart, and no taller, or their queries would leave L2 in between. Where columns
+    /// the two to start about two steps apart, and no taller, or their queries would leave L2 in between. Where columns
     /// shorten, as under a causal mask, the last band is taller still, which leaves the shortest tasks for the end.
     KITTENS_HOST_DEVICE int place_of(position task, int rows, int queries, int keys, int splits, int later) const {
         const lengths steps = lengths_of(queries, keys);
         const int cols = tiles_of(keys), length = steps.mean / splits + 1;
-        const int band = clamp((sms + length / 2) / length, 1, rows);
+        const int band = clamp((2 * sms + length / 2) / length, 1, rows);
         const int tail = steps.are_even() ? 0 : clamp(ceil_div(clamp(2 * sms - later, 0, INT32_MAX), cols), 0, rows);
         const int first_row = task.row >= rows - tail ? rows - tail : task.row / band * band;
         const int height = task.row >= rows - tail ? tail : clamp(rows - tail - first_row, 1, band);
