@@ -162,7 +162,7 @@ private:
         KITTENS_TRY(problem_.kind.paged ? make_paged_view(name, view, keys, tile)
                                         : make_sequence_map(name, view.map, keys, problem_.batch.keys, tile));
         // Decoding reads a key once, so it should not push the tables and the partial results out of L2.
-        if (strategy_.order == order::shares && !problem_.is_latent()) view.hint = cache_hint::evict_first;
+        if (strategy_.order == order::shares) view.hint = cache_hint::evict_first;
         return {};
     }
 
