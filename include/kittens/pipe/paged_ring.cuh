@@ -86,7 +86,11 @@ public:
             fill(next_tile());
             publish(scope_, where);
             if (!is_last) return;
-            if_elected([&] { landed().arrive_gathered(where); });
+            if constexpr (detail::for_racecheck) {
+                landed().arrive_gathered(where, detail::check::gatherer_weight / (32 * Scope::warps));
+            } else {
+                if_elected([&] { landed().arrive_gathered(where); });
+            }
             advance();
         }
 

@@ -2,8 +2,12 @@
 #pragma once
 
 #include <kittens/pipe/handover.cuh>
+#include <kittens/sync/semaphore.cuh>
 
 namespace kittens {
+
+/// What a `staging` may take beside its contents.
+inline constexpr int staging_overhead_bytes = detail::for_racecheck ? 1024 : 0;
 
 /// A member of a kernel's shared storage, with one Contents for each consumer. It does a `relay`'s synchronisation and
 /// leaves the copies to you, so data can go either way and change its type. A kernel has one of the two, at most.
@@ -18,12 +22,12 @@ public:
     template <class Use>
     KITTENS_DEVICE void borrow(warpgroup consumer, Use&& use, KITTENS_CALLER) {
         const handover link{consumer.index()};
-        handover::wait(link.emptied(), where);
+        detail::for_racecheck ? meet(link, 0, where) : handover::wait(link.emptied(), where);
         // Otherwise the addresses that `use` needs are worked out once, and take registers all through the main loop.
         auto index = static_cast<uint32_t>(consumer.index());
         detail::ptx::pin(index);
         use(contents_[index]);
-        handover::signal(link.filled(), where);
+        detail::for_racecheck ? meet(link, 1, where) : handover::signal(link.filled(), where);
     }
 
     /// The store warp owns these at all times but during `lend`.
@@ -39,13 +43,28 @@ public:
     requires std::is_invocable_v<Work> KITTENS_DEVICE void lend(courier me, Work&& meanwhile, KITTENS_CALLER) {
         const handover link{me.consumer()};
         sync(me.my_warp(), where);
-        handover::signal(link.emptied(), where);
+        detail::for_racecheck ? meet(link, 0, where) : handover::signal(link.emptied(), where);
         meanwhile();
-        handover::wait(link.filled(), where);
+        detail::for_racecheck ? meet(link, 1, where) : handover::wait(link.filled(), where);
     }
 
 private:
+    /// Racecheck loses the order of a hardware barrier that is pending while the consumer syncs, so it gets an
+    /// mbarrier, with a phase for each direction.
+    KITTENS_DEVICE void meet([[maybe_unused]] handover link, [[maybe_unused]] int phase,
+                             [[maybe_unused]] detail::site where) {
+        if constexpr (has_meetings) {
+            const detail::mbarrier both = detail::barrier_of(meetings_[link.consumer]);
+            both.arrive(where), both.wait(phase, where);
+        }
+    }
+
+    static constexpr bool has_meetings = detail::for_racecheck && Team::consumer_count > 0;
+    struct no_meetings {};
+
     Contents contents_[Team::consumer_count];
+    [[no_unique_address]] std::conditional_t<has_meetings, semaphore<5 * 32>[Team::consumer_count], no_meetings>
+        meetings_;
 };
 
 }  // namespace kittens

@@ -36,7 +36,7 @@ struct gemm_pipelines {
 /// The configuration's stages, or fewer if the least staging would not fit beside them.
 template <gemm_key Key, int Stages = Key.config.stages>
 KITTENS_HOST_DEVICE constexpr int stages_that_fit() {
-    constexpr int least_staging = consumers_of(Key.config) * result_format<Key, 0>::bytes;
+    constexpr int least_staging = staging_overhead_bytes + consumers_of(Key.config) * result_format<Key, 0>::bytes;
     if constexpr (Stages > 2 && sizeof(gemm_pipelines<Key, Stages>) + least_staging > max_shared_bytes) {
         return stages_that_fit<Key, Stages - 1>();
     } else {
@@ -57,7 +57,8 @@ struct gemm_kernel {
     static constexpr int stages = stages_that_fit<Key>();
     using pipelines = gemm_pipelines<Key, stages>;
     struct shared : pipelines {
-        using format = result_format<Key, (max_shared_bytes - int{sizeof(pipelines)}) / team::consumer_count>;
+        using format = result_format<Key, (max_shared_bytes - staging_overhead_bytes - int{sizeof(pipelines)}) /
+                                              team::consumer_count>;
         staging<team, typename format::buffer> out;
     };
     using format = typename shared::format;

@@ -33,7 +33,8 @@ struct four_bit_kernel {
         std::conditional_t<Key.requantizes, typename requantizer::scratch, char> scratch;
     };
     struct shared : pipelines {
-        using format = result_format<gemm, (max_shared_bytes - int{sizeof(pipelines)}) / team::consumer_count>;
+        using format = result_format<gemm, (max_shared_bytes - staging_overhead_bytes - int{sizeof(pipelines)}) /
+                                               team::consumer_count>;
         staging<team, typename format::buffer> out;
     };
     using format = typename shared::format;
