@@ -39,6 +39,7 @@ struct gemm_costs {
     double straddling = 1.8;                  ///< a factor, for rows that are not whole cache lines
     // One tile.
     double tile = 325, tile_element = 0.0282;
+    double scales_by_epilogue = 1400;  ///< for a kernel of block scales, given a call without them
     double split = 318, split_element = 0.142;
     double stream = 3120, stream_element = 0.116, stream_part = 0.109;
     double stream_wave = 0.0133;  ///< the share of each full wave that a full last one costs in clock speed
@@ -103,13 +104,14 @@ inline double estimated_cycles(const gemm_key& key, const gemm_problem& problem,
     const double steps = std::ceil(all_steps / config.split);
     const double adding =
         config.split == 1 ? 0 : of.split + of.split_element * (config.split - 1) * 64 * sum_cols(config);
+    const double scaling = scales_each_step(key.kind) && !scales_each_step(problem.kind) ? of.scales_by_epilogue : 0;
     const double dram = (rows > cluster_m(config) ? of.shared_dram : 1) * groups *
                         ((rows + problem.n) * all_steps * step_bytes + rows * problem.n * size_of(problem.kind.d)) /
                         of.dram_bytes;
     const auto wave = [&](double count, double busy_workers, double length) {
         const double busy = busy_workers * cluster_blocks(config) / 132, step = step_cycles(key, problem, busy, of);
         const double reading = dram * count / tiles * (1 + of.idle_sms * (1 - std::min(busy, 1.0)));
-        return overlapped(length * step + of.tile + of.tile_element * area, reading) + adding;
+        return overlapped(length * step + of.tile + of.tile_element * area, reading) + adding + scaling;
     };
     const double full_waves = std::floor(tiles / workers), rest = tiles - full_waves * workers;
     const double whole_waves = full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0;

@@ -8,8 +8,8 @@ namespace kittens::kernels {
 
 /// What the consumers take for 128 of K: the products, or the widening that runs beside them.
 inline double consuming_cycles(four_bit_config config) {
-    return config.tile_n / 64.0 *
-           overlapped(4.2 * config.tile_m, (config.tile_n == 64 ? 560 : 300) + 1.3 * config.tile_m);
+    const double widening = config.tile_m > 96 ? 0 : (config.tile_n == 64 ? 560 : 300) + 1.3 * config.tile_m;
+    return config.tile_n / 64.0 * overlapped(4.2 * config.tile_m, widening);
 }
 
 /// What it takes to hand one part's sums over through L2, for stream-K.
@@ -59,10 +59,10 @@ inline double estimated_cycles(const four_bit_key& key, const four_bit_problem& 
     if (config.stream_k != 0 && problem.by == grouping::batch) {
         const stream_k_schedule shares = shares_of(shared, problem);
         if (shares.parts() > 1 && workspace_for(shared, shares) <= problem.workspace_bytes) {
-            last_wave = wave(rest, workers, shares.longest_part()) + 3000 + (shares.parts() - 1) * area / 8;
+            last_wave = wave(rest, workers, shares.longest_part()) + 1500 + shares.parts() * area / 8;
         }
     }
-    return (takes_half(config) ? 3000 : 5000) + (full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0) +
+    return (takes_half(config) ? 1500 : 5000) + (full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0) +
            last_wave;
 }
 

@@ -26,11 +26,11 @@ void add_prebuilt(four_bit_registry& all) {
     (all.add<four_bit_kernel<with_usual_stages(Keys)>>(with_usual_stages(Keys)), ...);
 }
 
-/// For decoding. Half of an SM has registers for only one main loop.
-template <dtype A, weight_format Format>
+/// For decoding. Half of an SM has registers for only one main loop, and MXFP4's is a third slower in them.
+template <dtype A>
 void add_half_sm(four_bit_registry& all) {
     constexpr four_bit_key key{
-        {.step = 128, .stages = 7, .split = 2, .stream_k = 1}, false, false, main_loop_for(A, Format)};
+        {.step = 128, .stages = 7, .split = 2}, false, false, main_loop_for(A, weight_format::int4)};
     all.add<four_bit_kernel<key>>(key);
 }
 
@@ -75,8 +75,7 @@ four_bit_registry& four_bit_kernels() {
                      only_for(dtype::bf16, tile_key(256, 128, 1, 2)), only_for(dtype::fp16, tile_key(256, 128, 1, 2)),
                      for_swiglu(tile_key(16, 256, 2)), for_fp8(for_swiglu(tile_key(64, 256))),
                      only_for(dtype::bf16, for_swiglu(tile_key(128, 256)))>,
-        add_half_sm<dtype::bf16, weight_format::int4>, add_half_sm<dtype::fp16, weight_format::int4>,
-        add_half_sm<dtype::bf16, weight_format::mxfp4>};
+        add_half_sm<dtype::bf16>, add_half_sm<dtype::fp16>};
     return all;
 }
 
