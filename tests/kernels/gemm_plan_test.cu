@@ -10,7 +10,7 @@ constexpr gemm_kind sixteen_bit{dtype::bf16, dtype::bf16, dtype::bf16, gemm_summ
 
 // If half a tile's results did not fit beside the stages, the consumers would wait for the store warps in every tile.
 using widest = kernels::gemm_kernel<kernels::exact_key({128, 256, 4, 2}, block_scaled)>;
-static_assert(widest::stages == 4 && widest::format::piece<bf16> == 128);
+static_assert(widest::stages == 4 && (widest::format::piece<bf16> == 128 || detail::for_racecheck));
 
 kernels::gemm_problem on_h100(gemm_kind kind, int m, int n, int k) {
     kernels::gemm_problem problem;
