@@ -53,18 +53,16 @@ private:
     /// mbarrier, with a phase for each direction.
     KITTENS_DEVICE void meet([[maybe_unused]] handover link, [[maybe_unused]] int phase,
                              [[maybe_unused]] detail::site where) {
-        if constexpr (has_meetings) {
-            const detail::mbarrier both = detail::barrier_of(meetings_[link.consumer]);
-            both.arrive(where), both.wait(phase, where);
-        }
+#ifdef KITTENS_RACECHECK
+        const detail::mbarrier both = detail::barrier_of(meetings_[link.consumer]);
+        both.arrive(where), both.wait(phase, where);
+#endif
     }
 
-    static constexpr bool has_meetings = detail::for_racecheck && Team::consumer_count > 0;
-    struct no_meetings {};
-
     Contents contents_[Team::consumer_count];
-    [[no_unique_address]] std::conditional_t<has_meetings, semaphore<5 * 32>[Team::consumer_count], no_meetings>
-        meetings_;
+#ifdef KITTENS_RACECHECK  // an empty [[no_unique_address]] member in its place makes nvcc 13.0 emit wrong addresses
+    semaphore<5 * 32> meetings_[Team::consumer_count];
+#endif
 };
 
 }  // namespace kittens
