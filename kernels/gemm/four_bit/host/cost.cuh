@@ -47,10 +47,11 @@ inline double estimated_cycles(const four_bit_key& key, const four_bit_problem& 
     const double b_bytes = layout.block_words / 16.0;  // for one row and 128 of K
     const double loaded = b_bytes * config.tile_n + 256.0 * std::min(problem.m, config.tile_m) / config.cluster;
     const double dram = groups * (layout.k_blocks * (256 * rows + b_bytes * problem.n) + 2 * rows * problem.n) / 1720;
+    // Two blocks of one launch sometimes land on one SM, which was measured to take 1.45 times as long.
+    const double consuming = consuming_cycles(config) * (takes_half(config) ? 1.2 : 1);
     const auto wave = [&](double count, double busy_workers, double steps) {
         const double loading = loaded / std::min(55.0, 5000 / (busy_workers * cluster_blocks(shared)));
-        const double tile =
-            steps * scheduled_step(config) / 128 * overlapped(consuming_cycles(config), loading) + 400 + area / 16;
+        const double tile = steps * scheduled_step(config) / 128 * overlapped(consuming, loading) + 400 + area / 16;
         return overlapped(tile, dram * count / tiles) + (config.split == 1 ? 0 : 1100 + (config.split - 1) * area / 10);
     };
     const double steps = ceil_div(steps_of(problem), config.split);

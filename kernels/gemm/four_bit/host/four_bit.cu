@@ -26,7 +26,7 @@ void add_prebuilt(four_bit_registry& all) {
     (all.add<four_bit_kernel<with_usual_stages(Keys)>>(with_usual_stages(Keys)), ...);
 }
 
-/// For decoding. Half of an SM has registers for only one main loop, and MXFP4's is a third slower in them.
+/// For decoding. Half of an SM has registers for only one main loop.
 template <dtype A>
 void add_half_sm(four_bit_registry& all) {
     constexpr four_bit_key key{
