@@ -81,28 +81,34 @@ public:
     /// FP8 probabilities are in the order of `convert_interleaved`.
     template <class Probabilities, class Scores>
     KITTENS_DEVICE void exponentiate(scope all, Probabilities& probabilities, const Scores& scores) {
-        sum_ += exponentials(all, probabilities, scores, [](auto&... /*first_half*/) {});
+        sum_ += exponentials(all, probabilities, scores, [](auto&... /*first_half*/) { return true; });
     }
 
     /// Takes a later block, which it may change, and exponentiates it. If this is true, multiply the output by
-    /// `correction()`. With `restarts`, which is for FP8, every base moves to this block's maximum. `before_writing` is
-    /// called once, as late as it can be, to wait for a product that still reads the last probabilities.
+    /// `correction()`. With `restarts`, which is for FP8 and the same in all warps, every base moves to this block's
+    /// maximum. `before_writing` is called once, as late as it can be, to wait for a product that still reads the last
+    /// probabilities.
     template <bool Guesses = true, class Probabilities, class Scores, class Wait = detail::do_nothing>
     KITTENS_DEVICE bool update(scope all, Probabilities& probabilities, Scores& scores, bool restarts = false,
                                Wait before_writing = {}) {
         map(offset_, offset_of, base_, scale_), fill(correction_, 1);
         // Guessing that no base must move saves waiting for the maxima. A wrong guess costs time, but changes no bit.
-        if (Guesses && guesses_ && !restarts) {
+        // Each warp guesses or not by itself, but all must wait for a product at the same instruction.
+        constexpr bool waits = !std::is_same_v<Wait, detail::do_nothing>;
+        if (Guesses && (waits || guesses_) && !restarts) {
             const auto between_halves = [&](auto& first_half, Vector& its_sums) {
-                if constexpr (std::is_same_v<Wait, detail::do_nothing>) return;
-                // Or ptxas would put the wait first.
-                map(
-                    its_sums, [](float sum) { return detail::ptx::pin(sum), sum; }, its_sums);
-                schedule_fence(first_half), before_writing();
+                if constexpr (waits) {  // without the fence, ptxas would put the wait first
+                    map(
+                        its_sums, [](float sum) { return detail::ptx::pin(sum), sum; }, its_sums);
+                    schedule_fence(first_half), before_writing();
+                }
+                return guesses_;
             };
             const Vector sums = exponentials(all, probabilities, scores, between_halves);
-            detail::pin(probabilities);
-            if (was_in_range(all, scores, sums)) return sum_ += sums, false;
+            if (guesses_) {
+                detail::pin(probabilities);
+                if (was_in_range(all, scores, sums)) return sum_ += sums, false;
+            }
         } else if (Guesses) {
             before_writing();
         }
@@ -157,7 +163,8 @@ private:
         return is_huge(offset) ? fmaf(score - base, scale * log2_e, at_base) : fmaf(score, scale * log2_e, -offset);
     }
 
-    /// Gives each thread's sums. The first half is worked out before any probability is written.
+    /// Gives each thread's sums. The first half is worked out before any probability is written, and
+    /// `between` then says whether to go on.
     template <class Probabilities, class Scores, class Between>
     KITTENS_DEVICE Vector exponentials([[maybe_unused]] scope all, Probabilities& probabilities, const Scores& scores,
                                        Between&& between) const {
@@ -174,7 +181,7 @@ private:
             reg_tile<P, Scores::rows, cols, scope> rounded;
             if constexpr (sizeof(P) == 1) rounded = convert_interleaved<P>(exact);
             if constexpr (sizeof(P) > 1) rounded = convert<P>(all, exact);
-            if (half == 0) between(rounded, sums);
+            if (half == 0 && !between(rounded, sums)) break;
             set_columns(probabilities, half, rounded);
         }
         return sums;

@@ -60,7 +60,7 @@ private:
     }
 
     Contents contents_[Team::consumer_count];
-#ifdef KITTENS_RACECHECK  // an empty [[no_unique_address]] member in its place makes nvcc 13.0 emit wrong addresses
+#ifdef KITTENS_RACECHECK  // with an empty [[no_unique_address]] member instead, ordered_sums faulted on the GPU
     semaphore<5 * 32> meetings_[Team::consumer_count];
 #endif
 };
