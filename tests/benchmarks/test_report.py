@@ -49,7 +49,6 @@ class Report(unittest.TestCase):
     def test_another_version_is_named(self):
         self.assertIn("its version is 2; this script reads results of version 1", self.report(version=2).stderr)
 
-    @unittest.skipUnless((ROOT / "docs/results.json").exists(), "the manual has no stored run")
     def test_the_manual_is_what_its_stored_run_gives(self):
         self.assertEqual(self.load(ROOT / "docs/results.json").returncode, 0)
         for name in ("benchmarks.md", "speed.svg"):
