@@ -96,7 +96,7 @@ public:
         // Each warp guesses or not by itself, but all must wait for a product at the same instruction.
         constexpr bool waits = !std::is_same_v<Wait, detail::do_nothing>;
         if (Guesses && (waits || guesses_) && !restarts) {
-            const auto between_halves = [&](auto& first_half, Vector& its_sums) {
+            const auto between_halves = [&]([[maybe_unused]] auto& first_half, [[maybe_unused]] Vector& its_sums) {
                 if constexpr (waits) {  // without the fence, ptxas would put the wait first
                     map(
                         its_sums, [](float sum) { return detail::ptx::pin(sum), sum; }, its_sums);
