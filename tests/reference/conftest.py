@@ -2,7 +2,16 @@
 
 import pytest
 import torch
-from support import DEVICE
+from support import DEVICE, ON_GPU
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_gpu: skipped where there is no Hopper")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_gpu") and not ON_GPU:
+        pytest.skip("skipped: it needs a Hopper GPU")
 
 
 def pytest_report_header():

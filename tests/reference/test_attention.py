@@ -10,7 +10,6 @@ from support import DEVICE, ON_GPU, assert_within, nans, randn, unit_roundoff
 # B, Sq, Sk, H, Hk
 SHAPE = (2, 1000, 1500, 8, 2) if ON_GPU else (1, 150, 300, 2, 1)
 FP8 = torch.float8_e4m3fn
-needs_gpu = pytest.mark.skipif(not ON_GPU, reason="skipped: it needs a Hopper GPU")
 
 
 def normal(dim, shape=SHAPE):
@@ -323,7 +322,7 @@ def test_empty_work(shape):
         ("sinks", lambda x: randn(3), "axis 0 has 3 elements; it must have 2"),
         ("seq_lens", lambda x: integers([20]), "it is given alone"),
         ("seq_lens", lambda x: integers([20]).long(), "the type is torch.int64"),
-        pytest.param("v", lambda x: x.cpu(), ".* is a host pointer", marks=needs_gpu),
+        pytest.param("v", lambda x: x.cpu(), ".* is a host pointer", marks=pytest.mark.needs_gpu),
     ],
 )
 def test_refusals_name_the_argument_and_write_nothing(name, spoil, message):
@@ -334,7 +333,7 @@ def test_refusals_name_the_argument_and_write_nothing(name, spoil, message):
     assert out.isnan().all()
 
 
-@needs_gpu
+@pytest.mark.needs_gpu
 def test_graph_replays_with_new_data():
     inputs, graph = as_type(normal(128)), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -346,7 +345,7 @@ def test_graph_replays_with_new_data():
         check(out, lse, *inputs, causal=True)
 
 
-@needs_gpu
+@pytest.mark.needs_gpu
 def test_graph_replays_with_new_lengths_and_pages():
     q, graph = randn(3, 1, 8, 128, dtype=torch.bfloat16), torch.cuda.CUDAGraph()
     _, cache = paged([8000, 8000, 8000], 16, torch.bfloat16)
@@ -360,7 +359,7 @@ def test_graph_replays_with_new_lengths_and_pages():
         check_dense_queries(out, lse, q, sequences)
 
 
-@needs_gpu
+@pytest.mark.needs_gpu
 def test_each_layer_reads_the_output_of_the_one_before():
     q, k, v = as_type(peaked_rows(128))
 

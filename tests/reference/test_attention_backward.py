@@ -120,7 +120,7 @@ def test_packed_sequences_give_the_bits_of_separate_calls():
         assert torch.equal(together, torch.cat(apart, 1)[0])
 
 
-@pytest.mark.skipif(not ON_GPU, reason="skipped: it needs a Hopper GPU")
+@pytest.mark.needs_gpu
 @pytest.mark.parametrize("dim", [64, 128, 256])
 def test_deterministic_mode_gives_the_same_bits(dim):
     given = inputs(dim, shape=(2, 4096, 4096, 8, 2))

@@ -23,9 +23,7 @@ from gemm_support import (
     product,
     quantise,
 )
-from support import ON_GPU, nans, randn
-
-needs_gpu = pytest.mark.skipif(not ON_GPU, reason="skipped: it needs a Hopper GPU")
+from support import nans, randn
 
 
 @pytest.mark.parametrize(("m", "n", "k"), SHAPES)
@@ -94,7 +92,7 @@ def test_empty_work(m, n, k):
         ("a_scale", lambda x: x[:7], "the number of rows is 7"),
         ("b_scale", lambda x: x.bfloat16(), "the type is bf16; it must be fp32"),
         ("fast_accum", lambda x: True, "it is true"),
-        pytest.param("b", lambda x: x.cpu(), ".* is a host pointer", marks=needs_gpu),
+        pytest.param("b", lambda x: x.cpu(), ".* is a host pointer", marks=pytest.mark.needs_gpu),
     ],
 )
 def test_refusals_name_the_argument_and_write_nothing(name, spoil, message):
@@ -105,7 +103,7 @@ def test_refusals_name_the_argument_and_write_nothing(name, spoil, message):
     assert out.isnan().all()
 
 
-@needs_gpu
+@pytest.mark.needs_gpu
 def test_graph_replays_with_new_data():
     given, graph = normal_operands(250, 504, 400), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

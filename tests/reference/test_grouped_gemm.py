@@ -28,8 +28,6 @@ from gemm_support import (
 from support import DEVICE, ON_GPU, assert_within, nans, randn
 from torch.nn.functional import gelu, pad, silu
 
-needs_gpu = pytest.mark.skipif(not ON_GPU, reason="skipped: it needs a Hopper GPU")
-
 
 def as_table(values):
     return torch.tensor(values, dtype=torch.int32, device=DEVICE)
@@ -191,7 +189,7 @@ def test_batch_invariant_rows_in_dense_and_grouped_calls(dtype):
     assert torch.equal(bridge.grouped_gemm(**experts, **options, offsets=as_table([0, 1, 40, m])), whole)
 
 
-@needs_gpu
+@pytest.mark.needs_gpu
 def test_graph_replays_with_new_counts():
     given, table, _ = grouped_problem("masked_m", FP8, 70, 256, 272)
     d, graph = nans(4, 70, 256), torch.cuda.CUDAGraph()
