@@ -3,6 +3,9 @@
 #include <kittens/kernels/gemm/host/plan.cuh>
 #include <tests/support/kernels.cuh>
 
+#include <functional>
+#include <future>
+
 namespace kittens::test {
 namespace {
 
@@ -40,6 +43,31 @@ TEST(GemmPlan, DividesKOnlyWhereItMay) {
     EXPECT_TRUE(divides());
     problem.batch_invariant = true;
     EXPECT_FALSE(divides());
+}
+
+TEST(GemmPlan, ARememberedPlanIsWhatANewThreadWouldChoose) {
+    const std::function<void(kernels::gemm_problem&)> changes[] = {
+        [](auto& one) { one.m = one.expected_m = 16; },
+        [](auto& one) { one.n = 512; },
+        [](auto& one) { one.k = 128; },
+        [](auto& one) { one.groups = 64; },
+        [](auto& one) { one.kind = block_scaled; },
+        [](auto& one) { one.kind.a_transposed = true; },
+        [](auto& one) { one.by = kernels::grouping::contiguous; },
+        [](auto& one) { one.pair_run = 128; },
+        [](auto& one) { one.kind.d = dtype::e4m3; },
+        [](auto& one) { one.batch_invariant = true; },
+        [](auto& one) { one.workspace_bytes = 0; },
+        [](auto& one) { one.where.sms = 5; }};
+    const kernels::gemm_problem first = on_h100(sixteen_bit, 320, 4096, 14336);
+    for (const auto& change : changes) {
+        SCOPED_TRACE(&change - changes);
+        kernels::gemm_problem changed = first;
+        change(changed);
+        const std::vector<int> before = choice(first), fresh = std::async(std::launch::async, choice, changed).get();
+        EXPECT_NE(fresh, before);
+        EXPECT_EQ(choice(changed), fresh);
+    }
 }
 
 }  // namespace

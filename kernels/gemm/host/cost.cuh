@@ -31,7 +31,6 @@ struct gemm_costs {
     double scale = 7.24;                      ///< each scale that a consumer's thread reads
     double swapped_column = 1.73;             ///< the same for swapped sums, which have a scale for each column
     double l2_row = 1.64;                     ///< each row that a block asks L2 for, if all SMs do
-    double crowding = 1;                      ///< how much busier than the mean the busiest group of SMs (GPC) is
     double split_l2 = 1.61;                   ///< a factor, as a split's neighbours ask for different rows
     double received_row = 1.22;               ///< each row that it receives
     double latency = 1170;                    ///< shared among the stages
@@ -83,7 +82,7 @@ inline double step_cycles(const gemm_key& key, const gemm_problem& problem, doub
     const bool has_narrow_panels = problem.kind.b_transposed && config.tile_n % 64 != 0;
     const bool straddles = int64_t{problem.k} * size_of(problem.kind.a) % step_bytes != 0;
     const double lines = has_narrow_panels ? 4 : straddles ? of.straddling : 1;
-    const double l2_row = of.l2_row * (config.split > 1 ? of.split_l2 : 1) * std::min(of.crowding * busy, 1.0);
+    const double l2_row = of.l2_row * (config.split > 1 ? of.split_l2 : 1) * std::min(busy, 1.0);
     return overlapped(consuming, l2_row * asked * lines, of.received_row * (a_rows + b_rows) * lines,
                       of.latency / config.stages) +
            of.power * busy * config.tile_m * config.tile_n;

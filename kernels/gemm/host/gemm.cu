@@ -4,6 +4,7 @@
 #include <kittens/kernels/gemm/host/cost.cuh>
 #include <kittens/kernels/gemm/host/plan.cuh>
 #include <kittens/kernels/gemm/host/prebuilt/shares.cuh>
+#include <kittens/kernels/gemm/host/recent_plans.cuh>
 #include <kittens/kernels/gemm/host/start.cuh>
 
 namespace kittens::kernels {
@@ -70,9 +71,9 @@ gemm_plan find_plan(const gemm_key& wanted) {
 }
 
 gemm_plan choose_plan(const gemm_problem& problem) {
-    const gemm_plan tuned = tuned_plan(problem);
+    if (const gemm_plan tuned = tuned_plan(problem); tuned.entry != nullptr) return tuned;
     double least = HUGE_VAL;
-    return tuned.entry != nullptr ? tuned : cheapest_plan(problem, least);
+    return recent_plan({problem, gemm_kernels()}, [&] { return cheapest_plan(problem, least); });
 }
 
 bool has_promising_stages(gemm_config config, gemm_kind kind) {

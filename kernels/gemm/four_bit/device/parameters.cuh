@@ -67,6 +67,12 @@ KITTENS_HOST_DEVICE constexpr int least_staging_bytes(four_bit_key key) {
     return consumers_of(as_gemm(key).config) * (key.config.tile_m > 112 ? 3072 : 2048);
 }
 
+/// Whether two blocks fit on an SM, so that the next kernel can set itself up beside this one.
+KITTENS_HOST_DEVICE constexpr bool takes_half(four_bit_key key) {
+    return sum_cols(as_gemm(key).config) <= 32 &&
+           pipeline_bytes(key) + 2 * 128 * key.config.tile_m <= half_sm_shared_bytes;
+}
+
 constexpr const char* why_invalid_key(four_bit_key key) {
     const four_bit_config c = key.config;
     if (c.tile_n != 64 && c.tile_n != 128 && c.tile_n != 256) return "tile_n must be 64, 128 or 256";

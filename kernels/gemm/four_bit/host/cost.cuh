@@ -15,12 +15,6 @@ inline double consuming_cycles(four_bit_config config) {
 /// What it takes to hand one part's sums over through L2, for stream-K.
 inline double hand_over_cycles(four_bit_config config) { return 1400 + config.tile_m * config.tile_n / 12.0; }
 
-/// Whether two blocks fit on an SM, so that the next kernel can set itself up beside this one.
-constexpr bool takes_half(four_bit_config config) {
-    const four_bit_key key{config};
-    return sum_cols(as_gemm(key).config) <= 32 && pipeline_bytes(key) + 2 * 128 * config.tile_m <= half_sm_shared_bytes;
-}
-
 /// The problem as the shared schedules see it with this configuration.
 inline gemm_problem in_steps_of(four_bit_config config, gemm_problem problem) {
     const double step = std::max(consuming_cycles(config), 4.5 * config.tile_n) * scheduled_step(config) / 128;
@@ -47,8 +41,9 @@ inline double estimated_cycles(const four_bit_key& key, const four_bit_problem& 
     const double b_bytes = layout.block_words / 16.0;  // for one row and 128 of K
     const double loaded = b_bytes * config.tile_n + 256.0 * std::min(problem.m, config.tile_m) / config.cluster;
     const double dram = groups * (layout.k_blocks * (256 * rows + b_bytes * problem.n) + 2 * rows * problem.n) / 1720;
+    const bool leaves_half = takes_half(key);
     // Two blocks of one launch sometimes land on one SM, which was measured to take 1.45 times as long.
-    const double consuming = consuming_cycles(config) * (takes_half(config) ? 1.2 : 1);
+    const double consuming = consuming_cycles(config) * (leaves_half ? 1.2 : 1);
     const auto wave = [&](double count, double busy_workers, double steps) {
         const double loading = loaded / std::min(55.0, 5000 / (busy_workers * cluster_blocks(shared)));
         const double tile = steps * scheduled_step(config) / 128 * overlapped(consuming, loading) + 400 + area / 16;
@@ -63,8 +58,7 @@ inline double estimated_cycles(const four_bit_key& key, const four_bit_problem& 
             last_wave = wave(rest, workers, shares.longest_part()) + 1500 + shares.parts() * area / 8;
         }
     }
-    return (takes_half(config) ? 1500 : 5000) + (full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0) +
-           last_wave;
+    return (leaves_half ? 1500 : 5000) + (full_waves > 0 ? full_waves * wave(workers, workers, steps) : 0) + last_wave;
 }
 
 }  // namespace kittens::kernels

@@ -4,6 +4,7 @@
 #include <kittens/kernels/gemm/four_bit/host/calls.cuh>
 #include <kittens/kernels/gemm/four_bit/host/plan.cuh>
 #include <kittens/kernels/gemm/four_bit/host/start.cuh>
+#include <kittens/kernels/gemm/host/recent_plans.cuh>
 
 namespace kittens::kernels {
 namespace {
@@ -92,9 +93,11 @@ four_bit_plan find_plan(const four_bit_key& wanted) {
 }
 
 four_bit_plan choose_plan(const four_bit_problem& problem) {
-    const four_bit_plan tuned = tuned_plan(problem);
+    if (const four_bit_plan tuned = tuned_plan(problem); tuned.entry != nullptr) return tuned;
+    plan_inputs inputs(problem.gemm, four_bit_kernels());
+    inputs.format = problem.b.header.format, inputs.block_words = packed_layout::of(problem.b.header).block_words;
     double least = HUGE_VAL;
-    return tuned.entry != nullptr ? tuned : cheapest_plan(problem, least);
+    return recent_plan(inputs, [&] { return cheapest_plan(problem, least); });
 }
 
 std::vector<four_bit_key> promising_keys(const four_bit_key& wanted) {
