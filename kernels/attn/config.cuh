@@ -37,6 +37,11 @@ namespace kernels {
 /// Whether K and V are FP8 under 16-bit queries.
 KITTENS_HOST_DEVICE constexpr bool widens(attention_kind kind) { return kind.kv != kind.q; }
 
+/// Whether a warpgroup of its own widens them. In decoding, a producer that also did that could not keep up with DRAM.
+KITTENS_HOST_DEVICE constexpr bool has_converter(attention_config config, attention_kind kind) {
+    return widens(kind) && config.tile_q == 64;
+}
+
 KITTENS_HOST_DEVICE constexpr int producer_registers(attention_config config, attention_kind kind) {
     const bool is_widest = size_of(kind.q) == 1 && config.value_dim == 256 && config.tile_k == 128;
     if (config.tile_q != 128) return config.tile_q == 192 ? 32 : 40;

@@ -114,6 +114,11 @@ KITTENS_DEVICE void pages(warpgroup wg, paged_ring<2, warps<4>, narrow>& plain,
     widening.open_reader(wg).pop().release();
 }
 
+KITTENS_DEVICE void convert_apart(warpgroup wg, converting_ring<2, warps<4>, tile, 1, narrow, true>& widening) {
+    static_assert(converting_ring<2, warps<4>, tile, 1, narrow>::pieces == 1);
+    widening.open_converter(wg).convert_next();
+}
+
 status make_views(paged_view<narrow>& typed, paged_view<any_tile>& untyped, global_view<const e4m3, 4> cache,
                   workspace_layout& layout, split_results& splits) {
     splits = {.outputs = layout.take<float>(8),

@@ -101,6 +101,54 @@ TEST_F(PagedRing, WidensOrTransposesOnTheWay) {
     });
 }
 
+/// Widens Count tiles in a warpgroup that neither loads nor reads, and that has less than an even share of registers.
+template <int Count>
+struct widen_apart {
+    using team = roles<producer<160>, consumers<2, 96, 248>>;
+    struct shared {
+        converting_ring<1, warps<4>, shared_tile<fp16, 64, 64>, 2, cached_tile, true> values{"values"};
+    };
+    tensor_map<cached_tile> in;
+    global_view<fp16, 2> out;
+
+    KITTENS_DEVICE void operator()(shared& memory) const {
+        team::run(
+            [&](warpgroup wg) {
+                auto values = memory.values.open_loader(wg);
+                for (int block = 0; block < Count; ++block) values.push(in.at({64 * block, 0}));
+            },
+            [&](warpgroup wg) {
+                auto values = memory.values.open_reader(wg);
+                for (int block = 0; block < Count; ++block) {
+                    const auto stage = values.pop();
+                    store(wg, out.at({64 * block, 0}), slot(stage));
+                    stage.release();
+                }
+            },
+            [&](warpgroup wg) {
+                auto values = memory.values.open_converter(wg);
+                for (int block = 0; block < Count; ++block) values.convert_next();
+            });
+    }
+};
+
+template <int Count>
+void check_widening_apart() {
+    TRACE_INSTANCE();
+    const matrix values = integer_matrix(64 * Count, 64, 1);
+    const device_matrix<e4m3> in(values);
+    const device_matrix<fp16> out(64 * Count, 64);
+    widen_apart<Count> kernel{{}, out.view()};
+    ASSERT_TRUE(succeeded(make_tensor_map("in", kernel.in, in.view())));
+    ASSERT_TRUE(runs(kernel));
+    EXPECT_TRUE(same(out.download(), values));
+}
+
+TEST_F(PagedRing, AWarpgroupOfItsOwnCanConvert) {
+    check_widening_apart<1>();
+    check_widening_apart<5>();
+}
+
 /// Transposes three tiles of 64 by 128, each in two pieces.
 struct transpose_in_pieces {
     using team = roles<producer<40>, consumers<1, 232>>;

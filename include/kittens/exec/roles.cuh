@@ -122,7 +122,8 @@ private:
     template <int Registers, class Consume>
     static KITTENS_DEVICE void run_consumer(warpgroup group, Consume& consume) {
         detail::check::enter_role(detail::check::role::consumer, group.index() - 1);
-        if constexpr (reallocates) detail::ptx::grow_registers<Registers>();
+        if constexpr (reallocates && Registers > share) detail::ptx::grow_registers<Registers>();
+        if constexpr (reallocates && Registers < share) detail::ptx::shrink_registers<Registers>();
         announce("consumer", group.index() - 1);
         consume(detail::make::a<warpgroup>(group.my_warp(), group.index() - 1));
     }
@@ -161,7 +162,7 @@ private:
 
     // Every thread starts with an even share of the register file. With one consumer that is the most it can have.
     static constexpr int share = 65536 / threads / 8 * 8;
-    static constexpr bool reallocates = consumer_count > 1 && Consumers::registers > share;
+    static constexpr bool reallocates = consumer_count > 1 && Consumers::first_registers > share;
     static constexpr int extra = Consumers::first_registers - Consumers::registers;
 
     static_assert(consumer_count >= 1 && consumer_count <= 4,
@@ -171,7 +172,7 @@ private:
                   "kittens: give each role a multiple of 8 registers, from 24 to 256");
     static_assert(extra == 0 || (reallocates && extra > 0 && extra % 8 == 0 && Consumers::first_registers <= 256),
                   "kittens: give the first consumer a multiple of 8 registers more than the others, up to 256, and "
-                  "those more than an even share");
+                  "more than an even share");
     static_assert(Producer::registers + consumer_count * Consumers::registers + extra <= (1 + consumer_count) * share,
                   "kittens: the roles need more registers than an SM has; lower them (24 with 2 x 240, 40 with 2 x "
                   "232, 32 with 3 x 160 and 32 with 4 x 112 fit)");

@@ -99,22 +99,23 @@ KITTENS_DEVICE void load_rows_async(Scope scope, shared_tile<T, Rows, Cols, Swiz
     }
 }
 
-/// Fills a 16-bit shared tile with the values of an FP8 one. It does not synchronise. A thread makes up to Reads
-/// reads at a time, each of which takes two registers.
-template <int Reads = 4, detail::tile_scope Scope, detail::shared_matrix Wide, detail::shared_matrix Narrow>
-KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KITTENS_CALLER) {
+namespace detail {
+
+/// A thread makes up to Reads reads at a time, each of which takes two registers.
+template <int Reads, class Scope, class Wide, class Narrow>
+KITTENS_DEVICE void widen_shared(Scope scope, const Wide& to, const Narrow& from, site where) {
     using wide = typename Wide::value_type;
     constexpr int per_row = Wide::cols / 8, threads = 32 * Scope::warps, passes = Wide::rows * per_row / threads;
     static_assert(sizeof(wide) == 2 && sizeof(typename Narrow::value_type) == 1 && Wide::rows == Narrow::rows &&
                       Wide::cols == Narrow::cols && passes * threads == Wide::rows * per_row,
                   "kittens: convert an FP8 shared tile to a 16-bit one of its shape, with 8 elements or more a thread");
-    detail::check::at(where);
+    check::at(where);
     // Rows of 192 do not divide among the threads, so each pass would keep addresses of its own in registers.
     if constexpr (Wide::cols == 192 && Wide::rows * 8 % threads == 0) {
         KITTENS_ROLLED
         for (int piece = 0; piece < 3; ++piece) {
-            convert<Reads>(scope, subtile<Wide::rows, 64>(to, {0, piece}), subtile<Wide::rows, 64>(from, {0, piece}),
-                           where);
+            widen_shared<Reads>(scope, subtile<Wide::rows, 64>(to, {0, piece}),
+                                subtile<Wide::rows, 64>(from, {0, piece}), where);
         }
         return;
     }
@@ -135,19 +136,26 @@ KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KIT
         packet<uint16_t, 4> pairs[batch];
         KITTENS_UNROLL
         for (int pass = 0; pass < batch; ++pass) {
-            pairs[pass] = detail::ptx::load_shared<packet<uint16_t, 4>>(address(from.view(), first, pass));
+            pairs[pass] = ptx::load_shared<packet<uint16_t, 4>>(address(from.view(), first, pass));
         }
         KITTENS_UNROLL
         for (int pass = 0; pass < batch; ++pass) {
             packet<uint32_t, 4> words;
             KITTENS_UNROLL
             for (int index = 0; index < 4; ++index) {
-                words.values[index] =
-                    detail::ptx::widen_pair<wide, typename Narrow::value_type>(pairs[pass].values[index]);
+                words.values[index] = ptx::widen_pair<wide, typename Narrow::value_type>(pairs[pass].values[index]);
             }
-            detail::ptx::store_shared(address(to.view(), first, pass), words);
+            ptx::store_shared(address(to.view(), first, pass), words);
         }
     }
+}
+
+}  // namespace detail
+
+/// Fills a 16-bit shared tile with the values of an FP8 one. It does not synchronise.
+template <detail::tile_scope Scope, detail::shared_matrix Wide, detail::shared_matrix Narrow>
+KITTENS_DEVICE void convert(Scope scope, const Wide& to, const Narrow& from, KITTENS_CALLER) {
+    detail::widen_shared<4>(scope, to, from, where);
 }
 
 /// Fills an FP8 shared tile with the transpose of another, with every 16 columns in `convert_interleaved`'s order. The

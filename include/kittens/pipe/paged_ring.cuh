@@ -79,21 +79,6 @@ public:
             loading_rank_ = loading_rank_ == blocks - 1 ? 0 : loading_rank_ + 1;
         }
 
-        /// Fills a stage in several calls, each with a function as for `push`.
-        template <class Fill>
-        KITTENS_DEVICE void push_piece(Fill&& fill, bool is_first, bool is_last, KITTENS_CALLER) {
-            if (is_first) wait_until_free(where);
-            fill(next_tile());
-            publish(scope_, where);
-            if (!is_last) return;
-            if constexpr (detail::for_racecheck) {
-                landed().arrive_gathered(where, detail::check::gatherer_weight / (32 * Scope::warps));
-            } else {
-                if_elected([&] { landed().arrive_gathered(where); });
-            }
-            advance();
-        }
-
         /// A place that is this block's own, and so is not multicast. It may come among paged sources.
         template <detail::place_in_tensor Place>
         KITTENS_DEVICE void push_direct(const Place& from, KITTENS_CALLER) {
@@ -108,6 +93,8 @@ public:
 
     private:
         friend paged_ring;
+        template <int, class, class, int, class, bool>
+        friend class converting_ring;
         KITTENS_DEVICE loader(plain& to, Scope scope, int leader, detail::site opened)
             : ring_(to), scope_(scope), leader_(leader), opened_(opened) {}
 
@@ -122,6 +109,17 @@ public:
         KITTENS_DEVICE void if_elected(Action&& action) const {
             if (leads() && detail::ptx::elect()) action();
             detail::ptx::sync_warp();  // or the compiler takes the caller's loop for divergent
+        }
+
+        /// Fills a stage in several calls.
+        template <class Fill>
+        KITTENS_DEVICE void push_piece(Fill&& fill, bool is_first, bool is_last, detail::site where) {
+            if (is_first) wait_until_free(where);
+            fill(next_tile());
+            publish(scope_, where);
+            if (!is_last) return;
+            landed().arrive_synced(scope_, detail::check::gatherer_weight, where);
+            advance();
         }
 
         /// The barrier counts as many arrivals as a gather makes.
@@ -176,7 +174,9 @@ private:
 /// too, transposes with `transpose_interleaved`. Depth of them are on their way at once, so a tile reaches the readers
 /// only Depth pushes later. A From that is transposed may have a fraction of the columns, and a tile then takes a push
 /// for each piece: one piece can load while another is converted, in no more shared memory.
-template <int Stages, class Readers, class Tile, int Depth, class From>
+///
+/// With HasConverter, a warpgroup of its own converts, and the loader holds nothing back.
+template <int Stages, class Readers, class Tile, int Depth, class From, bool HasConverter = false>
 class converting_ring {
     using arrivals = paged_ring<Depth, warps<4>, From>;
     using results = paged_ring<Stages, Readers, Tile>;
@@ -188,37 +188,13 @@ public:
     KITTENS_DEVICE converting_ring(const char* name = "")  // NOLINT(google-explicit-constructor)
         : arrivals_("fp8"), results_(name) {}
 
-    class loader {
+    class loader;
+
+    /// The middle of the ring, for a warpgroup that does not load.
+    class converter {
     public:
-        template <class Source>
-        KITTENS_DEVICE void push(const Source& source, KITTENS_CALLER) {
-            if (held_ == Depth) convert_oldest(where);
-            arriving_.push(source, where);
-            ++held_;
-        }
-
-        /// A place of a Tile, which is not converted. It flushes first.
-        template <detail::place_in_tensor Place>
-        KITTENS_DEVICE void push_direct(const Place& from, KITTENS_CALLER) {
-            flush(where);
-            converted_.push_direct(from, where);
-        }
-
-        /// Hands on the tiles that are held back. Call it after the last push.
-        KITTENS_DEVICE void flush(KITTENS_CALLER) {
-            KITTENS_ROLLED
-            while (held_ > 0) convert_oldest(where);
-        }
-
-    private:
-        friend converting_ring;
-        KITTENS_DEVICE loader(converting_ring& both, warpgroup scope, int leader, detail::site where)
-            : scope_(scope),
-              arriving_(both.arrivals_.open_loader(scope, leader, where)),
-              arrived_(both.arrivals_.open_reader(scope, false)),
-              converted_(both.results_.open_loader(scope, 0, where)) {}
-
-        KITTENS_DEVICE void convert_oldest(detail::site where) {
+        /// Waits for the oldest push to land and for room, and hands its tile, or its piece of one, to the readers.
+        KITTENS_DEVICE void convert_next(KITTENS_CALLER) {
             const auto stage = arrived_.pop(false, where);
             const auto fill = [&](Tile& to) {
                 if constexpr (sizeof(typename Tile::value_type) == 1) {
@@ -227,25 +203,71 @@ public:
                         reinterpret_cast<shared_tile<typename Tile::value_type, From::cols, From::rows>*>(&to);
                     transpose_interleaved(scope_, all[piece_], slot(stage), where);
                 } else {
-                    // Beside one consumer, the producer has as many registers as it likes.
-                    convert<Readers::consumer_warps <= 4 ? 16 : 4>(scope_, to, slot(stage), where);
+                    // Beside one consumer, there are registers for all of a thread's reads.
+                    detail::widen_shared<Readers::consumer_warps <= 4 ? 16 : 4>(scope_, to, slot(stage), where);
                 }
             };
             converted_.push_piece(fill, piece_ == 0, piece_ == pieces - 1, where);
             piece_ = piece_ == pieces - 1 ? 0 : piece_ + 1;
             stage.release_after_mma(where);  // the push has had a fence
-            --held_;
         }
 
+    private:
+        friend converting_ring;
+        friend loader;
+        KITTENS_DEVICE converter(converting_ring& both, warpgroup scope, detail::site where)
+            : scope_(scope),
+              arrived_(both.arrivals_.open_reader(scope, false)),
+              converted_(both.results_.open_loader(scope, 0, where)) {}
+
         warpgroup scope_;
-        typename arrivals::template loader<warpgroup> arriving_;
         typename arrivals::reader arrived_;
         typename results::template loader<warpgroup> converted_;
-        int held_ = 0, piece_ = 0;
+        int piece_ = 0;
     };
 
-    KITTENS_DEVICE loader open_loader(warpgroup producer, int leader = 0, KITTENS_CALLER) {
-        return {*this, producer, leader, where};
+    /// Loads, and converts too.
+    class loader {
+    public:
+        template <class Source>
+        KITTENS_DEVICE void push(const Source& source, KITTENS_CALLER) {
+            if (held_ == Depth) converter_.convert_next(where), --held_;
+            arriving_.push(source, where);
+            ++held_;
+        }
+
+        /// A place of a Tile, which is not converted. It flushes first.
+        template <detail::place_in_tensor Place>
+        KITTENS_DEVICE void push_direct(const Place& from, KITTENS_CALLER) {
+            flush(where);
+            converter_.converted_.push_direct(from, where);
+        }
+
+        /// Hands on the tiles that are held back. Call it after the last push.
+        KITTENS_DEVICE void flush(KITTENS_CALLER) {
+            KITTENS_ROLLED
+            for (; held_ > 0; --held_) converter_.convert_next(where);
+        }
+
+    private:
+        friend converting_ring;
+        KITTENS_DEVICE loader(converting_ring& both, warpgroup scope, int leader, detail::site where)
+            : arriving_(both.arrivals_.open_loader(scope, leader, where)), converter_(both, scope, where) {}
+
+        typename arrivals::template loader<warpgroup> arriving_;
+        converter converter_;
+        int held_ = 0;
+    };
+
+    KITTENS_DEVICE auto open_loader(warpgroup producer, int leader = 0, KITTENS_CALLER) {
+        if constexpr (HasConverter) {
+            return arrivals_.open_loader(producer, leader, where);
+        } else {
+            return loader(*this, producer, leader, where);
+        }
+    }
+    KITTENS_DEVICE converter open_converter(warpgroup scope, KITTENS_CALLER) requires HasConverter {
+        return {*this, scope, where};
     }
     template <detail::tile_scope Scope>
     KITTENS_DEVICE auto open_reader(Scope consumer, bool /*has_pages*/ = true) {

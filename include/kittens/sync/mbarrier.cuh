@@ -46,14 +46,18 @@ struct mbarrier {
     /// Publishes the scope's stores and, once they land, its cp.async copies. It also synchronises the scope.
     template <tile_scope Scope>
     KITTENS_DEVICE void arrive_gathered(Scope scope, site where) const {
-        constexpr int threads = 32 * Scope::warps, rest = check::gatherer_weight - threads;
         check::at(where);
         ptx::mbarrier_arrive_after_copies(address);
         sync(scope, where);
+        arrive_synced(scope, check::gatherer_weight - 32 * Scope::warps, where);
+    }
+    /// For a scope that has just synchronised. Racecheck takes an order only from each thread's own arrival.
+    template <tile_scope Scope>
+    KITTENS_DEVICE void arrive_synced(Scope scope, int weight, site where) const {
         if constexpr (for_racecheck) {
-            arrive_gathered(where, rest / threads);
+            arrive_gathered(where, weight / (32 * Scope::warps));
         } else {
-            elect(scope, [&](const issuer& /*me*/) { arrive_gathered(where, rest); });
+            elect(scope, [&](const issuer& /*me*/) { arrive_gathered(where, weight); });
         }
         ptx::sync_warp();  // or the compiler takes the caller's loop for divergent
     }

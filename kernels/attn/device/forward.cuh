@@ -16,9 +16,12 @@ struct attention_forward {
 
     static_assert(std::is_destructible_v<score_rules<Variant>>);  // which checks the variant
 
-    using team = roles<producer<producer_registers(Config, Kind)>,
-                       consumers<consumer_count, consumer_registers(Config, Kind)>, cluster_of<Config.cluster>>;
-    using shared = attention_storage<Config, Kind, team, stages_that_fit<Config, Kind, team>()>;
+    using plain_team = roles<producer<producer_registers(Config, Kind)>,
+                             consumers<consumer_count, consumer_registers(Config, Kind)>, cluster_of<Config.cluster>>;
+    /// A converter takes the place of a second consumer.
+    using team =
+        std::conditional_t<has_converter(Config, Kind), roles<producer<160>, consumers<2, 96, 248>>, plain_team>;
+    using shared = attention_storage<Config, Kind, plain_team, stages_that_fit<Config, Kind, plain_team>()>;
     using operand = typename shared::operand;
     using writer = result_writer<Config, Kind>;
     using walker = key_walk<Config, Kind, Variant>;
@@ -39,7 +42,13 @@ struct attention_forward {
 
     KITTENS_DEVICE void operator()(shared& memory) const {
         if (given.fills_gpu) allow_dependent_launch();
-        team::run([&](warpgroup wg) { produce(wg, memory); }, [&](warpgroup wg) { consume(wg, memory); });
+        const auto load = [&](warpgroup wg) { produce(wg, memory); };
+        const auto attend = [&](warpgroup wg) { consume(wg, memory); };
+        if constexpr (has_converter(Config, Kind)) {
+            team::run(load, attend, [&](warpgroup wg) { widen(wg, memory); });
+        } else {
+            team::run(load, attend);
+        }
     }
 
 private:
@@ -91,7 +100,7 @@ private:
         };
         while (const attention_work* const work = tasks.push(next)) {
             // Queries that move to registers leave their stage early. Keys that are held back must go first.
-            constexpr bool q_first = holds_queries(Config, Kind) && !widens(Kind);
+            constexpr bool q_first = holds_queries(Config, Kind) && (!widens(Kind) || has_converter(Config, Kind));
             if constexpr (q_first) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
             // A producer that transposes has no time to read the task again for each block.
             constexpr bool holds_task = is_fp8 && producer_registers(Config, Kind) > 24;
@@ -138,6 +147,18 @@ private:
         publish(wg);
     }
 
+    KITTENS_DEVICE void widen(warpgroup wg, shared& memory) const {
+        auto keys = memory.k.open_converter(wg);
+        auto values = memory.v.open_converter(wg);
+        for (const attention_work& work : memory.tasks.open_reader(wg)) {
+            KITTENS_ROLLED
+            for (int block = work.last_block;; block = walk().block_before(work, block)) {
+                keys.convert_next(), values.convert_next();
+                if (block == work.first_block) break;
+            }
+        }
+    }
+
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {
         using query_type = query_operand<Config, Kind, typename shared::q_ring>;
         using accumulator = two_level_accumulator<typename writer::output_tile>;
@@ -150,7 +171,7 @@ private:
         auto work = tasks.pop();
         if (!work) return work.release();
 
-        const turnstile<team> turn(wg);
+        const turnstile<plain_team> turn(wg);
         online_softmax<operand, typename query_type::scale_type> softmax;
         reg_tile<float, 64, tile_k> scores;
         reg_tile<operand, 64, tile_k> probabilities;

@@ -17,9 +17,10 @@ struct attention_storage {
     /// The tensor cores read FP8 only along K, so an FP8 V is transposed.
     using v_tile = shared_tile<operand, is_fp8 ? Config.value_dim : tile_k, is_fp8 ? tile_k : Config.value_dim>;
 
-    /// FP8 tiles on their way to be converted. The producer also waits for Q's stage and for K's, so with more than
-    /// these it could wait for a consumer that waits for a tile that it holds back.
-    static constexpr int depth = (is_fp8 ? k_stages > 2 : Config.tile_q == 64 && holds_queries(Config, Kind)) ? 2 : 1;
+    /// FP8 tiles on their way to be converted. A producer that converts also waits for Q's stage and for K's, so with
+    /// more than these it could wait for a consumer that waits for a tile that it holds back.
+    static constexpr int depth =
+        (is_fp8 ? k_stages > 2 : has_converter(Config, Kind) && sizeof(k_tile) <= 32768) ? 2 : 1;
 
     /// With room for only one, its halves take turns.
     static constexpr int pieces = is_fp8 && depth == 1 && tile_k == 128 && Config.value_dim % 128 == 0 ? 2 : 1;
@@ -27,7 +28,8 @@ struct attention_storage {
     template <int Count, class Tile, int Dim, bool Converts>
     using ring_of = std::conditional_t<
         Converts,
-        converting_ring<Count, Team, Tile, depth * pieces, shared_tile<e4m3, tile_k, Converts ? Dim / pieces : 64>>,
+        converting_ring<Count, Team, Tile, depth * pieces, shared_tile<e4m3, tile_k, Converts ? Dim / pieces : 64>,
+                        has_converter(Config, Kind)>,
         paged_ring<Count, Team, multicast<Tile>>>;
     using k_ring = ring_of<k_stages, k_tile, Config.head_dim, widens(Kind)>;
     using v_ring = ring_of<v_stages, v_tile, Config.value_dim, Kind.kv == dtype::e4m3>;
@@ -41,7 +43,7 @@ struct attention_storage {
     k_ring k{"k"};
     v_ring v{"v"};
     q_ring q[Team::consumer_count];
-    task_ring<attention_work, Team> tasks;
+    task_ring<attention_work, warps<Team::consumer_warps + (has_converter(Config, Kind) ? 4 : 0)>> tasks;
     typename task_cursor<takes_shares(Config)>::state schedule;
     share_merger::state merger;
 };
