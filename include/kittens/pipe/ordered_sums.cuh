@@ -77,7 +77,7 @@ public:
         bool has_gone = false;
         KITTENS_UNROLL
         for (int first = 0; first < Width; first += Cols) {
-            has_gone = (first / Cols % 2 == 0 || !has_gone) && send_piece(consumer, values, first, scale, where);
+            has_gone = !has_gone && send_piece(consumer, values, first, scale, where);
         }
     }
 

@@ -157,7 +157,8 @@ private:
             const auto bases_of = [&](int part) {
                 return steps::template bases_of<score_cols>(wg, slot<1>(query), part * score_cols);
             };
-            auto bases = bases_of(first_part);
+            query_bases<score_cols> bases{};
+            if constexpr (loads_ahead) bases = bases_of(first_part);
             const auto value = values.pop();
             auto v = my_rows(wg, slot(value));
             in_flight<decltype(dv), std::conditional_t<shares_keys, void, decltype(p)>> dv_product{};
