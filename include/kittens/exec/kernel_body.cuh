@@ -47,7 +47,10 @@ struct kernel_body {
         static_assert(std::is_invocable_v<const Kernel&, typename Kernel::shared&>,
                       "kittens: give the kernel the member KITTENS_DEVICE void operator()(shared&) const");
         if constexpr (requires { &Kernel::prepare; }) {
-            elect(this_block(), [&](const issuer& me) { kernel.prepare(me); });
+            // In the last warp, as the first sets up the storage meanwhile.
+            const warp mine = this_warp();
+            if (mine.index() == Kernel::team::threads / 32 - 1)
+                elect(mine, [&](const issuer& me) { kernel.prepare(me); });
         }
         auto& shared = make_shared_storage<typename Kernel::shared, typename Kernel::team>();
         if constexpr (!requires { requires Kernel::starts_early; }) wait_for_prior_launch();
