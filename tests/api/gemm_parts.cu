@@ -8,7 +8,7 @@ using namespace kittens;
 using team = roles<producer<40>, consumers<2, 232>, cluster_of<2>>;
 using tile = shared_tile<bf16, 64, 64>;
 
-static_assert(staging_overhead_bytes >= 0);
+static_assert(staging_room<team>(sizeof(tile)) >= tile::bytes);
 
 KITTENS_DEVICE void take_turns(staging<team, tile>& buffers, warpgroup wg, courier me) {
     buffers.borrow(wg, [](tile& mine) { mine.set(0, 0, bf16(1.0f)); });

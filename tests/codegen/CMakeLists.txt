@@ -9,7 +9,7 @@ kittens_configure_target(codegen_sim)
 
 find_program(KITTENS_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR})
 
-foreach(name gemm_loop attention_loop schedule_fence release prior_launch peer_expect)
+foreach(name gemm_loop gemm_templates attention_loop schedule_fence release prior_launch peer_expect)
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu)
     add_custom_command(OUTPUT ${name}.ptx ${name}.cubin
         COMMAND ${nvcc} -std=c++20 ${sm_90a} -ptx -MD -MF ${name}.d -o ${name}.ptx ${source}

@@ -52,6 +52,10 @@ public:
             if constexpr (detail::for_racecheck) ring_->empty(index_).arrive(where);
             if constexpr (blocks == 1) {
                 if (detail::ptx::elect()) ring_->empty(index_).arrive(where);
+            } else if constexpr (blocks == 2) {  // a lane's number would have to be read again, or take a register
+                if (detail::ptx::elect()) {
+                    for (const int rank : {0, 1}) ring_->empty(index_).template arrive<false>(peer{rank}, where);
+                }
             } else {
                 if (detail::lane() < blocks) ring_->empty(index_).template arrive<false>(peer{detail::lane()}, where);
             }

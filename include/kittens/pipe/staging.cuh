@@ -6,8 +6,12 @@
 
 namespace kittens {
 
-/// What a `staging` may take beside its contents.
-inline constexpr int staging_overhead_bytes = detail::for_racecheck ? 1024 : 0;
+/// The most bytes that a `staging`'s Contents can have, beside this much other shared storage.
+template <class Team>
+KITTENS_HOST_DEVICE constexpr int staging_room(size_t other_bytes) {
+    const int barriers = detail::for_racecheck ? 1024 : 0;
+    return (max_shared_bytes - barriers - static_cast<int>(other_bytes)) / Team::consumer_count;
+}
 
 /// A member of a kernel's shared storage, with one Contents for each consumer. It does a `relay`'s synchronisation and
 /// leaves the copies to you, so data can go either way and change its type. A kernel has one of the two, at most.

@@ -36,8 +36,8 @@ struct gemm_pipelines {
 /// The configuration's stages, or fewer if the least staging would not fit beside them.
 template <gemm_key Key, int Stages = Key.config.stages>
 KITTENS_HOST_DEVICE constexpr int stages_that_fit() {
-    constexpr int least_staging = staging_overhead_bytes + consumers_of(Key.config) * result_format<Key, 0>::bytes;
-    if constexpr (Stages > 2 && sizeof(gemm_pipelines<Key, Stages>) + least_staging > max_shared_bytes) {
+    constexpr int room = staging_room<gemm_team<Key>>(sizeof(gemm_pipelines<Key, Stages>));
+    if constexpr (Stages > 2 && room < result_format<Key, 0>::bytes) {
         return stages_that_fit<Key, Stages - 1>();
     } else {
         return Stages;
@@ -57,8 +57,7 @@ struct gemm_kernel {
     static constexpr int stages = stages_that_fit<Key>();
     using pipelines = gemm_pipelines<Key, stages>;
     struct shared : pipelines {
-        using format = result_format<Key, (max_shared_bytes - staging_overhead_bytes - int{sizeof(pipelines)}) /
-                                              team::consumer_count>;
+        using format = result_format<Key, staging_room<team>(sizeof(pipelines))>;
         staging<team, typename format::buffer> out;
     };
     using format = typename shared::format;
@@ -84,7 +83,9 @@ struct gemm_kernel {
     }
 
     KITTENS_DEVICE void operator()(shared& memory) const {
-        team::run([&](const issuer& me) { produce(me, memory); }, [&](warpgroup wg) { consume(wg, memory); },
+        // Left to itself the compiler would call the largest consumers, and ptxas then serialises their products.
+        team::run([&](const issuer& me) { produce(me, memory); },
+                  [&](warpgroup wg) __attribute__((always_inline)) { consume(wg, memory); },
                   [&](courier me) { deliver(me, memory); }, [&](warp loader) { gather(loader, memory); });
     }
 

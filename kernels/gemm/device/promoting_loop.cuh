@@ -54,12 +54,13 @@ KITTENS_DEVICE void multiply_promoting(warpgroup wg, const gemm_operands& given,
     };
     KITTENS_UNROLL
     for (int part = 0; part < parts; ++part) clear(part);
-    const auto pop = [&] {
+    const bool gathers = given.a_rows != nullptr;
+    const auto pop = [&](bool is_gathered) {
         auto popped = in.pop();
-        if (given.a_rows != nullptr) publish(wg.my_warp());
+        if (is_gathered) publish(wg.my_warp());
         return popped;
     };
-    auto stage = pop();
+    auto stage = pop(gathers);
 
     const auto start = [&](int part) {
         in_flight<decltype(product)> started{};
@@ -77,19 +78,20 @@ KITTENS_DEVICE void multiply_promoting(warpgroup wg, const gemm_operands& given,
         const auto add_scaled = [](float sum, float value, float scale) { return fmaf(value, scale, sum); };
         map(sums[part], add_scaled, sums[part], product, scales[part]);
     };
-    const auto finish = [&](const gemm_tile& done, int part) {
+    // Left to itself the compiler would call this, and ptxas then serialises the products.
+    const auto finish = [&](int part, bool is_overlapped) __attribute__((always_inline)) {
         if constexpr (Key.paired && parts == 2) {
             reg_tile<float, 64, cols> both;
             set_columns(both, 0, sums[0]), set_columns(both, 1, sums[1]);
-            out.finish(both, done, 0);
+            out.finish(both, *tile, 0, is_overlapped);
             clear(1);
         } else {
-            out.finish(sums[part], done, part);
+            out.finish(sums[part], *tile, part, is_overlapped);
         }
         clear(part);
     };
 
-    auto running = start(0);
+    in_flight<decltype(product)> running{};
     const auto begin_step = [&] {
         if constexpr (parts == 2) {
             if constexpr (reads_ahead) {
@@ -102,11 +104,11 @@ KITTENS_DEVICE void multiply_promoting(warpgroup wg, const gemm_operands& given,
             running = start(1);
         }
     };
-    const auto end_step = [&](bool has_next) {
+    const auto end_step = [&](bool has_next, bool is_gathered) {
         if constexpr (parts == 1) read_scales<Key>(wg, scales[0], stage, 0);
         const auto spent = std::move(stage);
         if (has_next) {
-            stage = pop();
+            stage = pop(is_gathered);
             const auto left = operands::template left_of<usual_form>(stage, wg);
             const auto right = operands::template right_of<usual_form>(stage);
             if constexpr (reads_ahead) schedule_fence(left, right, fixed_scales[last_part]);
@@ -117,26 +119,37 @@ KITTENS_DEVICE void multiply_promoting(warpgroup wg, const gemm_operands& given,
         spent.release_after_mma();
     };
 
-    // A tile's two parts leave a whole step apart, which gives the first time to clear the staging buffer.
-    begin_step();
-    for (bool has_next = true; has_next;) {
+    const auto run_steps = [&](bool is_gathered) {
         KITTENS_ROLLED
-        for (int steps_left = tile->steps - 1; steps_left > 0; --steps_left) {
-            end_step(true);
+        for (int left = tile->steps - 1; left > 0; --left) end_step(true, is_gathered), begin_step();
+    };
+
+    // From one tile to the next a product is always running, but not after the last tile or a divided one.
+    while (true) {
+        running = start(0);
+        begin_step();
+        while (true) {
+            // Two loops, as a branch around the fence would lie on the way from one product to the next.
+            gathers ? run_steps(true) : run_steps(false);
+            auto next = tiles.pop();
+            if (!next || Results::is_divided(*tile)) {
+                end_step(false, false);
+                finish(0, false);
+                if constexpr (parts == 2 && !Key.paired) finish(1, false);
+                tile.release(), tile = std::move(next);
+                break;
+            }
+            // A tile's two parts leave a whole step apart, which gives the first time to clear the staging buffer.
+            if constexpr (parts == 2 && !Key.paired) finish(0, true);
+            end_step(true, gathers);
+            if constexpr (Key.paired) finish(0, true);
             begin_step();
+            if constexpr (!Key.paired) finish(last_part, true);
+            tile.release(), tile = std::move(next);
         }
-        if constexpr (parts == 2 && !Key.paired) finish(*tile, 0);
-        auto next = tiles.pop();
-        has_next = static_cast<bool>(next);
-        end_step(has_next);
-        if constexpr (Key.paired) finish(*tile, 0);
-        if (has_next) begin_step();
-        if constexpr (!Key.paired) finish(*tile, last_part);
-        tile.release();
-        tile = std::move(next);
+        if (Key.config.stream_k == 0 || !tile) return tile.release();
+        stage = pop(gathers);
     }
-    tile.release();
-    wait(running);  // it has finished, but ptxas cannot tell
 }
 
 }  // namespace kittens::kernels

@@ -64,8 +64,8 @@ struct result_format {
 
     static KITTENS_DEVICE bool is_fp16(dtype type) { return (is_fused ? type : Key.kind.d) == dtype::fp16; }
     static KITTENS_DEVICE bool is_divided(const gemm_tile& tile) { return config.stream_k != 0 && tile.parts > 1; }
-    static KITTENS_DEVICE bool has_header(const gemm_results& given, const gemm_tile& tile) {
-        return (is_fused && (Key.paired || given.has_epilogue)) || is_divided(tile);
+    static KITTENS_DEVICE bool has_header(const gemm_results& given, bool divided) {
+        return (is_fused && (Key.paired || given.has_epilogue)) || divided;
     }
     /// The block of a split that adds up a consumer's sums. With two consumers, two blocks share that work.
     static KITTENS_DEVICE int owner_of(int consumer) {
@@ -101,6 +101,8 @@ class result_sender {
         Key.kind.summing == gemm_summing::direct && (format::is_fused || size_of(Key.kind.d) == 2);
     /// The widest promoting loop has no registers to spare for copies of its sums.
     static constexpr bool has_tight_banks = Key.kind.summing != gemm_summing::direct && format::units == 2;
+    /// Stream-K's stores are what steers those sums to the right banks, so such a loop has them even if they never run.
+    static constexpr bool has_stream_k = Key.config.stream_k != 0 || (has_tight_banks && scales_each_step(Key.kind));
 
 public:
     static constexpr int parts = format::unit_cols / format::part;
@@ -114,18 +116,28 @@ public:
     }
 
     /// Takes one unit of a tile's sums. The 16-bit results of direct sums are held until `send_held`; others go at
-    /// once.
-    KITTENS_DEVICE void finish(sum_tile& sums, const gemm_tile& tile, int unit) {
+    /// once. A tile that `is_overlapped` with a product of the next is not divided.
+    KITTENS_DEVICE void finish(sum_tile& sums, const gemm_tile& tile, int unit, bool is_overlapped = false) {
         held_ = {};  // or the last ones would keep their registers
         holds_ = false;
         if (!add_split_sums(sums)) return;
-        const bool has_total = add_streamed_sums(sums, tile, unit);
+        if constexpr (format::is_fused && !Key.paired && std::is_same_v<Epilogue, no_epilogue>) {
+            // This must fit in one product's shadow, so the usual case has one branch in place of five.
+            const gemm_results& with = given_.results;
+            if (is_overlapped && !with.has_epilogue && with.type == dtype::bf16) {
+                if (has_scalars && scalar_ != 1) sums *= scalar_;
+                send<bf16>(convert<bf16>(wg_, sums));
+                return sync(wg_.my_warp());
+            }
+        }
+        const auto divided = [&] { return !is_overlapped && is_divided(tile); };  // held, it would spill
+        const bool has_total = !divided() || add_streamed_sums(sums, tile, unit);
         if (has_scalars && scalar_ != 1) sums *= scalar_;
         const epilogue_place at = format::place_of(tile, wg_.index(), unit);
-        if (format::has_header(given_.results, tile)) {
+        if (format::has_header(given_.results, divided())) {
             memory_.out.borrow(wg_, [&](auto& buffer) {
                 auto& header = tile_in<typename format::header>(buffer);
-                if (format::is_divided(tile) && wg_.thread() == 0) header.has_total.set(0, has_total);
+                if (divided() && wg_.thread() == 0) header.has_total.set(0, has_total);
                 if constexpr (format::is_fused) {
                     if (has_total) format::fused::apply(wg_, sums, header.vectors, given_, at);
                 }
@@ -135,6 +147,7 @@ public:
         sync(wg_.my_warp());  // or the compiler takes the main loop for divergent
     }
 
+    static KITTENS_DEVICE bool is_divided(const gemm_tile& tile) { return has_stream_k && tile.parts > 1; }
     KITTENS_DEVICE bool holds() const { return holds_; }
     KITTENS_DEVICE void send_held(int part) {
         if constexpr (defers) {
@@ -153,19 +166,19 @@ private:
             return true;
         }
     }
-    KITTENS_DEVICE bool add_streamed_sums(sum_tile& sums, const gemm_tile& tile, int unit) {
-        if constexpr (Key.config.stream_k != 0) {
-            if (tile.parts > 1) {
-                const int index = (tile.divided * consumers_of(Key.config) + wg_.index()) * format::units + unit;
-                float* const slots = given_.results.partial_sums + index * tile.parts * 64 * format::unit_sums;
-                swap_neighbours(sums);
-                const bool has_total = memory_.stream[wg_.index()].collect(wg_, sums, tile.part, tile.parts, slots,
-                                                                           {given_.results.counters + index});
-                swap_neighbours(sums);
-                return has_total;
-            }
+    KITTENS_DEVICE bool add_streamed_sums([[maybe_unused]] sum_tile& sums, [[maybe_unused]] const gemm_tile& tile,
+                                          [[maybe_unused]] int unit) {
+        if constexpr (has_stream_k) {
+            const int index = (tile.divided * consumers_of(Key.config) + wg_.index()) * format::units + unit;
+            float* const slots = given_.results.partial_sums + index * tile.parts * 64 * format::unit_sums;
+            swap_neighbours(sums);
+            const bool has_total = memory_.stream[wg_.index()].collect(wg_, sums, tile.part, tile.parts, slots,
+                                                                       {given_.results.counters + index});
+            swap_neighbours(sums);
+            return has_total;
+        } else {
+            return true;
         }
-        return true;
     }
 
     /// A wide store ties its values to even and odd registers, as the product's are. Promotion would then read three
@@ -182,7 +195,7 @@ private:
     }
 
     /// The caller's epilogue, if there is one.
-    KITTENS_DEVICE result_tile own_epilogue(const sum_tile& sums, [[maybe_unused]] epilogue_place at) const {
+    KITTENS_DEVICE result_tile own_epilogue(sum_tile& sums, [[maybe_unused]] epilogue_place at) const {
         result_tile results = columns<format::unit_cols>(sums, 0);
         if constexpr (paired_epilogue<Epilogue>) {
             epilogue_(wg_, results, columns<format::unit_cols>(sums, 1), at);
@@ -194,6 +207,7 @@ private:
                 set_columns(results, piece, values);
             }
         }
+        set_columns(sums, 0, results);  // to the compiler the next product reads them, so both would keep registers
         return results;
     }
 

@@ -82,7 +82,7 @@ template <class Format, class Staging>
 KITTENS_DEVICE void deliver_unit(courier me, Staging& out, const gemm_parameters& given, const gemm_tile& tile,
                                  int unit) {
     const epilogue_place at = Format::place_of(tile, me.consumer(), unit);
-    if (Format::has_header(given.results, tile)) {
+    if (Format::has_header(given.results, Format::is_divided(tile))) {
         auto& header = tile_in<typename Format::header>(out.of(me));
         if constexpr (Format::is_fused) Format::fused::fetch(me.my_warp(), header.vectors, given, tile, at);
         out.lend(me);

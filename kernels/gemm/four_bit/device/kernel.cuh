@@ -33,8 +33,7 @@ struct four_bit_kernel {
         std::conditional_t<Key.requantizes, typename requantizer::scratch, char> scratch;
     };
     struct shared : pipelines {
-        using format = result_format<gemm, (max_shared_bytes - staging_overhead_bytes - int{sizeof(pipelines)}) /
-                                               team::consumer_count>;
+        using format = result_format<gemm, staging_room<team>(sizeof(pipelines))>;
         staging<team, typename format::buffer> out;
     };
     using format = typename shared::format;
@@ -42,7 +41,7 @@ struct four_bit_kernel {
     /// Each role waits for the previous kernel by itself, so that the producer can start on B before that.
     static constexpr bool starts_early = true;
     /// A small kernel leaves room beside it, where the next one can start to fetch its weights.
-    static constexpr int blocks_per_sm = sum_cols(gemm.config) <= 32 && sizeof(shared) <= half_sm_shared_bytes ? 2 : 1;
+    static constexpr int blocks_per_sm = takes_half(Key) && sizeof(shared) <= half_sm_shared_bytes ? 2 : 1;
     /// It has no transposed panels.
     static constexpr tile_shapes tiles =
         shapes_of<typename stage_shape::template panel<bf16>, typename stage_shape::template panel<bf16>,
