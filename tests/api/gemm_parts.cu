@@ -54,6 +54,14 @@ KITTENS_DEVICE void fill_in_steps(const issuer& me, warp loader, ring<2, team, t
 
 KITTENS_DEVICE void release_late(const ring<2, team, tile>::stage& stage) { stage.previous().release(); }
 
+struct works_ahead {
+    using team = warps<4>;
+    struct shared {};
+    KITTENS_DEVICE int first_task() const { return 1; }
+    KITTENS_DEVICE void operator()(shared& /*memory*/, int /*first*/) const {}
+};
+status start() { return launch(works_ahead{}); }
+
 // As in the manual.
 KITTENS_DEVICE void ping_pong(warpgroup consumer, const turnstile<team>& turn, reg_tile<float, 64, 64>& sum,
                               const tile& my_rows, const ring<2, team, tile, tile>::stage& stage) {

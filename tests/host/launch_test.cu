@@ -58,6 +58,24 @@ TEST_F(Launch, PreparesOnceInEachBlockBeforeTheBody) {
     EXPECT_EQ(seen.download()[0], 2 * 96);
 }
 
+struct use_first_task {
+    using team = roles<producer<40>, consumers<1, 232>>;
+    struct shared {};
+    int* sums;
+
+    KITTENS_DEVICE position first_task() const { return {this_block().index().x, 7}; }
+    KITTENS_DEVICE void operator()(shared& /*unused*/, position first) const {
+        team::run([&](const issuer& /*me*/) { atomic_add(sums + first.row, first.col); },
+                  [&](warpgroup /*wg*/) { atomic_add(sums + 2, 1 + first.col); });
+    }
+};
+
+TEST_F(Launch, TheFirstWarpAloneGetsTheFirstTask) {
+    const device_buffer<int> sums(std::vector<int>(3, 0));
+    ASSERT_TRUE(runs(use_first_task{sums.data()}, 2));
+    EXPECT_EQ(sums.download(), (std::vector{7, 7, 2 * 128}));
+}
+
 struct use_all_shared_memory {
     using team = warps<1>;
     static constexpr int size = max_shared_bytes / 4;

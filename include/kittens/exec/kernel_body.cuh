@@ -9,25 +9,34 @@
 
 namespace kittens {
 
+namespace detail {
+
+template <class Shared, class Team, int MakingWarp>
+KITTENS_DEVICE Shared& make_storage() {
+    static_assert(sizeof(Shared) <= max_shared_bytes,
+                  "kittens: this needs more than the 227 KiB of shared memory that a block can have; use fewer "
+                  "stages or smaller tiles");
+    void* const memory = ptx::shared_base();
+    if (this_warp().index() == MakingWarp && ptx::elect()) {
+        new (memory) Shared;
+        ptx::fence_mbarrier_init();
+        ptx::fence_async_proxy();
+    }
+    sync(this_block());
+    if constexpr (Team::cluster_size > 1) {
+        ptx::cluster_arrive_relaxed();
+        ptx::cluster_wait();
+    }
+    return *static_cast<Shared*>(memory);
+}
+
+}  // namespace detail
+
 /// Sets up a Shared in the block's dynamic shared memory. `launch` does this; a hand-written `__global__` function
 /// calls it first, in all threads, and is launched with `sizeof(Shared)` bytes.
 template <class Shared, class Team>
 KITTENS_DEVICE Shared& make_shared_storage() {
-    static_assert(sizeof(Shared) <= max_shared_bytes,
-                  "kittens: this needs more than the 227 KiB of shared memory that a block can have; use fewer "
-                  "stages or smaller tiles");
-    void* const memory = detail::ptx::shared_base();
-    elect(this_block(), [&](const issuer& /*me*/) {
-        new (memory) Shared;
-        detail::ptx::fence_mbarrier_init();
-        detail::ptx::fence_async_proxy();
-    });
-    sync(this_block());
-    if constexpr (Team::cluster_size > 1) {
-        detail::ptx::cluster_arrive_relaxed();
-        detail::ptx::cluster_wait();
-    }
-    return *static_cast<Shared*>(memory);
+    return detail::make_storage<Shared, Team, 0>();
 }
 
 namespace detail {
@@ -42,19 +51,31 @@ KITTENS_HOST_DEVICE constexpr int blocks_per_sm_of() {
 }
 
 struct kernel_body {
-    template <class Kernel>
+    /// Three warps share the set-up: one makes the first task, one prepares, and one makes the storage.
+    template <class Kernel, class Team = typename Kernel::team>
     static KITTENS_DEVICE void run(const Kernel& kernel) {
-        static_assert(std::is_invocable_v<const Kernel&, typename Kernel::shared&>,
-                      "kittens: give the kernel the member KITTENS_DEVICE void operator()(shared&) const");
+        const warp mine = this_warp();
         if constexpr (requires { &Kernel::prepare; }) {
-            // In the last warp, as the first sets up the storage meanwhile.
-            const warp mine = this_warp();
-            if (mine.index() == Kernel::team::threads / 32 - 1)
+            if (mine.index() == (Team::threads > 64 ? 1 : 0))
                 elect(mine, [&](const issuer& me) { kernel.prepare(me); });
         }
-        auto& shared = make_shared_storage<typename Kernel::shared, typename Kernel::team>();
+        if constexpr (requires(typename Kernel::shared & memory) { kernel(memory, kernel.first_task()); }) {
+            decltype(kernel.first_task()) first{};
+            if (mine.index() == 0) first = kernel.first_task();
+            kernel(enter<Kernel>(), first);
+        } else {
+            static_assert(std::is_invocable_v<const Kernel&, typename Kernel::shared&>,
+                          "kittens: give the kernel the member KITTENS_DEVICE void operator()(shared&) const");
+            kernel(enter<Kernel>());
+        }
+    }
+
+private:
+    template <class Kernel, class Team = typename Kernel::team>
+    static KITTENS_DEVICE auto& enter() {
+        auto& memory = make_storage<typename Kernel::shared, Team, Team::threads / 32 - 1>();
         if constexpr (!requires { requires Kernel::starts_early; }) wait_for_prior_launch();
-        kernel(shared);
+        return memory;
     }
 };
 

@@ -27,9 +27,9 @@ struct gemm_pipelines {
     [[no_unique_address]] split_sums<Key> split;
     /// The widest tiles leave no room for the next two members but in this one's padding.
     [[no_unique_address]] typename operand_tiles<Key>::template ring_of<team, Stages> in{"in"};
-    /// For the consumers, their store warps and the gatherer. With a short K the producer is a tile ahead for each
-    /// stage, and the store warps are one behind.
-    task_ring<gemm_tile, warps<team::consumer_warps + team::consumer_count + 1>, Stages + 2> tiles{"tiles"};
+    /// For the consumers, their store warps and the gatherer. With a short K the producer is several tiles ahead,
+    /// and the store warps are one behind. Each entry's barriers delay the start.
+    task_ring<gemm_tile, warps<team::consumer_warps + team::consumer_count + 1>, 6> tiles{"tiles"};
     global_sum stream[team::consumer_count];
 };
 
@@ -82,26 +82,23 @@ struct gemm_kernel {
         if (given.results.has_map) tma::prefetch(me, given.results.d_map.map);
     }
 
-    KITTENS_DEVICE void operator()(shared& memory) const {
+    KITTENS_DEVICE gemm_tile first_task() const {
+        return tile_maker<Key, team>(given.work, step_length<Key>(given.operands.kind)).first();
+    }
+
+    KITTENS_DEVICE void operator()(shared& memory, const gemm_tile& first) const {
         // Left to itself the compiler would call the largest consumers, and ptxas then serialises their products.
-        team::run([&](const issuer& me) { produce(me, memory); },
+        team::run([&](const issuer& me) { produce(me, memory, first); },
                   [&](warpgroup wg) __attribute__((always_inline)) { consume(wg, memory); },
                   [&](courier me) { deliver(me, memory); }, [&](warp loader) { gather(loader, memory); });
     }
 
 private:
-    KITTENS_DEVICE void produce(const issuer& me, shared& memory) const {
+    KITTENS_DEVICE void produce(const issuer& me, shared& memory, const gemm_tile& first) const {
         auto queue = memory.tiles.open_writer(me);
         auto in = memory.in.open_writer(me);
-        if (given.work.table != nullptr) wait_for_prior_launch();
-        tile_walk<Key, team> walk(given.work, step_length<Key>(given.operands.kind));
-        gemm_tile tile;
-        const auto queue_next = [&](gemm_tile& queued) { return walk.next(tile) && (queued = tile, true); };
-        for (bool is_first = true; queue.push(queue_next) != nullptr; is_first = false) {
-            operand_loads<Key> loads(given.operands, tile);
-            if (is_first) loads.start_early(me, in, stages);
-            loads.load_rest(in);
-        }
+        const auto loads_of = [&](const gemm_tile& tile) { return operand_loads<Key, stages>(given.operands, tile); };
+        produce_tiles<Key, team>(me, queue, in, given.work, step_length<Key>(given.operands.kind), first, loads_of);
     }
 
     KITTENS_DEVICE void gather(warp loader, shared& memory) const {

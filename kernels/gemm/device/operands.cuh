@@ -101,7 +101,7 @@ struct operand_boxes {
 };
 
 /// The producer's loads for one tile.
-template <gemm_key Key>
+template <gemm_key Key, int Stages>
 class operand_loads {
     using tiles = operand_tiles<Key>;
     static constexpr gemm_config config = Key.config;
@@ -124,9 +124,9 @@ public:
     /// For a block's first tile: starts what it may while the previous kernel still runs, waits for that kernel, and
     /// completes those steps. Fetching into L2 is always safe, as that kernel's writes go there too.
     template <class Writer>
-    KITTENS_DEVICE void start_early(const issuer& me, Writer& in, int stages) {
+    KITTENS_DEVICE void start_early(const issuer& me, Writer& in) {
         const auto prefetch = [&](auto& /*tile*/, const auto& place) { tma::prefetch(me, place); };
-        const int early = given_.is_b_constant ? clamp(steps_, 0, stages) : 0;
+        const int early = given_.is_b_constant ? clamp(steps_, 0, Stages) : 0;
         auto stage = in.upcoming();
         KITTENS_ROLLED
         for (int step = 0; step < early; ++step) load_b(in.claim(bytes_), k_ + step * length_);

@@ -55,26 +55,23 @@ struct four_bit_kernel {
         if (given.gemm.results.has_map) tma::prefetch(me, given.gemm.results.d_map.map);
     }
 
-    KITTENS_DEVICE void operator()(shared& memory) const {
-        team::run([&](const issuer& me) { produce(me, memory); }, [&](warpgroup wg) { consume(wg, memory); },
+    KITTENS_DEVICE gemm_tile first_task() const {
+        return tile_maker<gemm, team>(given.gemm.work, scheduled_step(config)).first();
+    }
+
+    KITTENS_DEVICE void operator()(shared& memory, const gemm_tile& first) const {
+        team::run([&](const issuer& me) { produce(me, memory, first); }, [&](warpgroup wg) { consume(wg, memory); },
                   [&](courier me) { deliver(me, memory); }, [&](warp loader) { gather(loader, memory); });
     }
 
 private:
     KITTENS_DEVICE bool gathers() const { return given.gemm.operands.a_rows != nullptr; }
 
-    KITTENS_DEVICE void produce(const issuer& me, shared& memory) const {
+    KITTENS_DEVICE void produce(const issuer& me, shared& memory, const gemm_tile& first) const {
         auto queue = memory.tiles.open_writer(me);
         auto in = memory.in.open_writer(me);
-        if (given.gemm.work.table != nullptr) wait_for_prior_launch();
-        tile_walk<gemm, team> walk(given.gemm.work, scheduled_step(config));
-        gemm_tile tile;
-        const auto queue_next = [&](gemm_tile& queued) { return walk.next(tile) && (queued = tile, true); };
-        for (bool is_first = true; queue.push(queue_next) != nullptr; is_first = false) {
-            four_bit_loads<Key> loads(given, tile);
-            if (is_first) loads.start_early(me, in);
-            loads.load_rest(in);
-        }
+        const auto loads_of = [&](const gemm_tile& tile) { return four_bit_loads<Key>(given, tile); };
+        produce_tiles<gemm, team>(me, queue, in, given.gemm.work, scheduled_step(config), first, loads_of);
         if (given.gemm.fills_gpu) allow_dependent_launch();
     }
 
