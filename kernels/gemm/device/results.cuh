@@ -99,10 +99,13 @@ class result_sender {
     /// Narrowed, a tile's results fit in registers beside the next tile's direct sums.
     static constexpr bool defers =
         Key.kind.summing == gemm_summing::direct && (format::is_fused || size_of(Key.kind.d) == 2);
-    /// The widest promoting loop has no registers to spare for copies of its sums.
-    static constexpr bool has_tight_banks = Key.kind.summing != gemm_summing::direct && format::units == 2;
-    /// Stream-K's stores are what steers those sums to the right banks, so such a loop has them even if they never run.
-    static constexpr bool has_stream_k = Key.config.stream_k != 0 || (has_tight_banks && scales_each_step(Key.kind));
+    /// A wide promoting loop has no registers to spare for copies of its sums. At 192 columns, a long epilogue has none
+    /// for the remedy either.
+    static constexpr bool has_tight_banks =
+        format::is_cramped && !Key.paired && (format::units == 2 || Key.reach == epilogue_reach::linear);
+    /// Stream-K's stores are what steers the widest sums to the right banks, so that loop has them even if they never
+    /// run.
+    static constexpr bool has_stream_k = Key.config.stream_k != 0 || (format::units == 2 && scales_each_step(Key.kind));
 
 public:
     static constexpr int parts = format::unit_cols / format::part;
