@@ -1,5 +1,6 @@
 // What the cost model chooses on an H100, and the storage that its choices rest on.
 #include <kittens/kernels/gemm/device/kernel.cuh>
+#include <kittens/kernels/gemm/host/cost.cuh>
 #include <kittens/kernels/gemm/host/plan.cuh>
 #include <tests/support/kernels.cuh>
 
@@ -35,6 +36,13 @@ TEST(GemmPlan, PinsTheCostModelsChoices) {
     EXPECT_EQ(choice(on_h100(sixteen_bit, 16, 4096, 14336)), (std::vector{16, 64, 10, 1, 2, 1, 0}));
     EXPECT_EQ(choice(on_h100(block_scaled, 4096, 7168, 2048)), (std::vector{128, 256, 4, 2, 1, 0, 0}));
     EXPECT_EQ(choice(on_h100(block_scaled, 128, 4096, 14336)), (std::vector{64, 64, 12, 2, 1, 0, 0}));
+}
+
+TEST(GemmPlan, ALongGemmInAChainTakesWholeSms) {
+    kernels::gemm_problem problem = on_h100(sixteen_bit, 1, 4096, 14336);
+    EXPECT_TRUE(kernels::takes_half(kernels::choose_plan(problem).key.config, sixteen_bit));
+    problem.constant_b = true;
+    EXPECT_FALSE(kernels::takes_half(kernels::choose_plan(problem).key.config, sixteen_bit));
 }
 
 TEST(GemmPlan, DividesKOnlyWhereItMay) {

@@ -127,8 +127,12 @@ inline double estimated_cycles(const gemm_key& key, const gemm_problem& problem,
     const double launch = leaves_half                   ? of.early_launch
                           : prefetches(config, problem) ? of.prefetching_launch
                                                         : of.launch;
-    return launch + (cluster_blocks(config) > 1 ? of.cluster_launch : 0) + whole_waves + last_wave +
-           of.last_element * area;
+    // After another kernel, whose SMs come free unevenly, two half-sized blocks of one launch often land on one SM. In
+    // a model that was measured to cost a long GEMM a quarter of its time, and a short one nothing.
+    const double waves = whole_waves + last_wave;
+    const double doubling_up =
+        problem.constant_b && takes_half(config, key.kind) ? std::max(waves - 30000, 0.0) / 4 : 0;
+    return launch + (cluster_blocks(config) > 1 ? of.cluster_launch : 0) + waves + doubling_up + of.last_element * area;
 }
 
 }  // namespace kittens::kernels

@@ -15,7 +15,7 @@ struct plan_inputs {
     gemm_kind kind;
     grouping by;
     epilogue_reach reach;
-    bool is_paired, has_table, batch_invariant;
+    bool is_paired, has_table, batch_invariant, constant_b;
     size_t workspace_bytes;
     std::array<int, 9> clusters;
     /// How many kernels there are to choose from, as `prepare` adds some.
@@ -38,6 +38,7 @@ struct plan_inputs {
           is_paired(of.pair_run > 0),
           has_table(of.table != nullptr),
           batch_invariant(of.batch_invariant),
+          constant_b(of.constant_b),
           workspace_bytes(of.workspace_bytes),
           clusters(std::to_array(of.where.capacity.clusters)),
           kernels(all.end() - all.begin()) {}
