@@ -102,10 +102,10 @@ public:
                         its_sums, [](float sum) { return detail::ptx::pin(sum), sum; }, its_sums);
                     schedule_fence(first_half), before_writing();
                 }
-                return guesses_;
+                return falls || guesses_;  // FP8 hardly ever stops guessing, and the branch would cost it more
             };
             const Vector sums = exponentials(all, probabilities, scores, between_halves);
-            if (guesses_) {
+            if (falls || guesses_) {
                 detail::pin(probabilities);
                 if (was_in_range(all, scores, sums)) return sum_ += sums, false;
             }
@@ -192,7 +192,7 @@ private:
     KITTENS_DEVICE bool was_in_range(scope all, [[maybe_unused]] const Scores& scores,
                                      [[maybe_unused]] const Vector& sums) {
         if constexpr (falls) {
-            return !any_row(all, leaves_range, partial_rows(scores, maximum{}), offset_, scale_);
+            return !any_row(all, leaves_range, partial_rows(scores, maximum{}), offset_, scale_) & guesses_;
         } else {
             const auto is_too_large = [](float sum) { return sum > 0.99f * (1 << static_cast<int>(most)); };
             guesses_ = !any_row(all, is_too_large, sums);
