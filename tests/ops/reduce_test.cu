@@ -162,5 +162,23 @@ TEST_F(Reduce, ForEachRowVisitsEachOnceAndAWarpReducesOneValueOfEachThread) {
         same(by_thread.download(), tabulate(1, 128, [](int, int thread) { return 496 + 1024 * (thread >> 5); })));
 }
 
+struct scan_threads {
+    using team = warps<2>;
+    struct shared {};
+    global_view<float, 1> out;
+
+    KITTENS_DEVICE void operator()(shared& /*unused*/) const {
+        const int thread = this_block().thread();
+        out[{thread}] = kittens::scan(this_warp(), static_cast<float>(thread), plus{});
+    }
+};
+
+TEST_F(Reduce, AWarpScansOneValueOfEachThread) {
+    const device_matrix<float> out(1, 64);
+    ASSERT_TRUE(runs(scan_threads{out.first_row()}));
+    const auto sum_up_to = [](int, int thread) { return (thread * (thread + 1) >> 1) - (thread < 32 ? 0 : 496); };
+    EXPECT_TRUE(same(out.download(), tabulate(1, 64, sum_up_to)));
+}
+
 }  // namespace
 }  // namespace kittens::test

@@ -54,6 +54,19 @@ KITTENS_DEVICE float reduce(warp /*scope*/, float value, Combine combine) {
     return value;
 }
 
+/// Gives each of a warp's threads the combination of its value with those of the threads before it.
+template <class Combine>
+KITTENS_DEVICE float scan(warp /*scope*/, float value, Combine combine) {
+    float total = value;
+    KITTENS_UNROLL
+    for (int lanes = 1; lanes < 32; lanes *= 2) {
+        const float other = detail::ptx::shuffle_xor(total, lanes);
+        if ((detail::lane() & lanes) != 0) value = combine(other, value);
+        total = combine(total, other);
+    }
+    return value;
+}
+
 /// Replaces each element with the combination of its row up to and including itself: with `plus{}`, a running sum.
 template <int Rows, int Cols, class Scope, class Combine>
 KITTENS_DEVICE void scan_rows(Scope /*scope*/, reg_tile<float, Rows, Cols, Scope>& tile, Combine combine) {
