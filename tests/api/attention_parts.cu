@@ -65,7 +65,7 @@ KITTENS_DEVICE float softmax(warpgroup wg, scores_tile& scores, scores_tile& out
         two_level.rescale(output, by_row.correction(), two_level_accumulator<scores_tile>::period > 0);
     }
     plain.exponentiate(wg, wide, scores);
-    fill(output, reduce(wg.my_warp(), 1.0f, plus{}));
+    fill(output, reduce(wg.my_warp(), scan(wg.my_warp(), 1.0f, plus{}), plus{}));
     for_each_row(wg, plain.correction(), [](int /*row*/, float /*value*/) {});
     two_level.finish(output);
     softmax_totals<> totals = plain.finish(wg);
@@ -80,7 +80,7 @@ KITTENS_DEVICE float softmax(warpgroup wg, scores_tile& scores, scores_tile& out
     splits.merge(wg.my_warp(), part, 1, splits.pieces(1),
                  [](int /*row*/, int /*col*/, const partial_output<8>& /*one*/) {});
     const softmax_sum both = softmax_sum{.peak = 0, .sum = 1} + softmax_sum::of_lse(0);
-    const auto merged = merge_parts<4>(wg.my_warp(), 2, 1, [&](int /*part*/) { return partial_output<4>{both}; });
+    const auto merged = merge_parts<4, 3>(wg.my_warp(), 2, 1, [&](int /*part*/) { return partial_output<4>{both}; });
     return merged.values[0] + merged.total.lse() + both.under(1);
 }
 

@@ -59,6 +59,27 @@ TEST_F(Fp8Attention, EveryOption) {
                           .sinks = true}));
 }
 
+// Many heads make few queries read V often enough.
+TEST_F(Fp8Attention, TransposingVFirstChangesNoBit) {
+    for (const auto [dim, dv] : {position{128, 128}, {256, 256}, {64, 144}}) {
+        attention_call call(normal_inputs({.batch = 2,
+                                           .queries = dv > 128 ? 128 : 256,
+                                           .keys = 140,
+                                           .heads = 32,
+                                           .kv_heads = 1,
+                                           .dim = dim,
+                                           .type = dtype::e4m3,
+                                           .value_dim = dv}),
+                            {.v = {.order = {2, 1, 0, 3}, .padding = 16, .spare = 3}});
+        ASSERT_TRUE(completed(attention(call.arguments(), {.max_sms = 1})));
+        const std::vector<float> without = call.o.download().values;
+        EXPECT_FALSE(call.used_workspace());
+        ASSERT_TRUE(call.runs_right({.max_sms = 1}));
+        EXPECT_TRUE(call.used_workspace());
+        EXPECT_EQ(call.o.download().values, without);
+    }
+}
+
 // One SM takes several tiles whose sums are set aside more than once, under a maximum that rises or falls throughout.
 TEST_F(LargeFp8Attention, LongRowsUnderAMovingMaximum) {
     for (const int dim : head_dims) {

@@ -29,7 +29,7 @@ struct read_pages {
             [&](warpgroup wg) {
                 auto keys = memory.keys.open_loader(wg, leader);
                 for (int block = 0; block < paged_blocks; ++block) {
-                    if (block == paged_blocks / 2) keys.push_direct(own.at({64 * rank, 0}));
+                    if (block == paged_blocks / 2) keys.flush(), keys.push_direct(own.at({64 * rank, 0}));
                     keys.push(cache.at(table.find<64>(wg, 0, 1, 64 * block, cached_keys)));
                 }
                 keys.flush();

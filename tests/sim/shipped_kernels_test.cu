@@ -176,6 +176,12 @@ shipped_call groups_along_k(tensor_set& all) {
                          .groups = {.k_offsets = all.table({0, 256, 256, 384})}});
 }
 
+shipped_call decoding_one_sequence(tensor_set& all) {
+    attention_arguments call = attention_problem{1, 500, 64, 2}.paged(all, 16, dtype::bf16);
+    for (tensor* one : {&call.q, &call.o, &call.page_table, &call.seq_lens}) one->extents[0] = 1;
+    return calling(all, call);
+}
+
 shipped_call packed_attention(tensor_set& all) {
     attention_arguments call = attention_problem{90, 160, 64, 2}.packed(all);
     call.softcap = 5;
@@ -253,6 +259,8 @@ const problem problems[] = {
     {"Attention256", 1, dense_attention<attention_problem{130, 170, 256}>},
     {"AttentionOfFewQueries", 6, dense_attention<attention_problem{8, 1100, 64, 2}>},
     {"Fp8Attention", 2, dense_attention<attention_problem{9, 400, 64, 3, 3, dtype::e4m3}>},
+    {"Fp8AttentionTransposingFirst", 1, dense_attention<attention_problem{64, 300, 144, 64, 1, dtype::e4m3}>},
+    {"DecodingOneSequence", 4, decoding_one_sequence},
     {"PackedAttention", 2, packed_attention},
     {"PagedDecodingInParts", 4, paged_attention<attention_problem{1, 1100, 64, 2}, 4>},
     {"PagedPrefill", 2, paged_attention<attention_problem{70, 300, 64, 2, 1, dtype::bf16, true}, 64>},

@@ -17,22 +17,21 @@ struct partial_output {
 
 /// Merges `load(0)` to `load(parts - 1)`, each a `partial_output<Cols>`, in a fixed order. One that has no keys is left
 /// out, whatever its values hold. Each run of `ways` lanes, a power of two, shares the parts of one merge, and its
-/// first lane gets the result.
-template <int Cols, class Load>
+/// first lane gets the result. A lane has the loads of Together parts in flight.
+template <int Cols, int Together = 8, class Load>
 KITTENS_DEVICE partial_output<Cols> merge_parts(warp /*scope*/, int parts, int ways, Load&& load) {
-    constexpr int together = 8;  // loads in flight
-    partial_output<Cols> sums;   // its values are normalised last
+    partial_output<Cols> sums;  // its values are normalised last
     const auto raise_to = [&](float peak) {
         const float shrink = softmax_sum{sums.total.peak, 1}.under(peak);
         sums.total = {peak, sums.total.sum * shrink};
         for (float& value : sums.values) value *= shrink;
     };
     KITTENS_ROLLED
-    for (int first = detail::lane() & (ways - 1); first < parts; first += together * ways) {
-        partial_output<Cols> loaded[together];
+    for (int first = detail::lane() & (ways - 1); first < parts; first += Together * ways) {
+        partial_output<Cols> loaded[Together];
         float peak = sums.total.peak;
         KITTENS_UNROLL
-        for (int i = 0; i < together; ++i) {
+        for (int i = 0; i < Together; ++i) {
             if (first + i * ways < parts) loaded[i] = load(first + i * ways);
         }
         for (const auto& part : loaded) peak = maximum{}(peak, part.total.peak);
@@ -65,7 +64,7 @@ struct split_results {
     uint64_t* counters = nullptr;
     /// `dim` is a multiple of 8.
     int rows = 0, dim = 0;
-    /// As for `merge_parts`. A way for each eight parts takes one trip to memory.
+    /// As for `merge_parts`. A way for each Together parts takes one trip to memory.
     int ways = 1;
 
     /// Stores a normalised output, whose columns start at `first_col`, and the rows' totals. `row_in_slot(row)` is
@@ -109,11 +108,11 @@ struct split_results {
     KITTENS_HOST_DEVICE int pieces(int row_count) const { return ceil_div(row_count * (dim / 8) * ways, 32); }
 
     /// Merges one piece of the parts' rows, and calls `write(row, first_col, partial_output<8>)` for each result.
-    template <class Write>
+    template <int Together = 8, class Write>
     KITTENS_DEVICE void merge(warp scope, const split_part& part, int row_count, int piece, Write&& write) const {
         const unsigned thread = 32 * piece + scope.thread(), run = thread / ways, per_row = dim / 8;
         const int row = run / per_row, col = run % per_row * 8;
-        const auto merged = merge_parts<8>(scope, row < row_count ? part.parts : 0, ways, [&](int index) {
+        const auto merged = merge_parts<8, Together>(scope, row < row_count ? part.parts : 0, ways, [&](int index) {
             const int64_t in_slots = int64_t{part.slot(index)} * rows + row;
             const auto* const from = reinterpret_cast<const packet<float, 4>*>(outputs + in_slots * dim + col);
             const packet<float, 4> halves[] = {from[0], from[1]};

@@ -236,10 +236,10 @@ public:
             ++held_;
         }
 
-        /// A place of a Tile, which is not converted. It flushes first.
+        /// A place of a Tile, which is not converted. None may be held back.
         template <detail::place_in_tensor Place>
         KITTENS_DEVICE void push_direct(const Place& from, KITTENS_CALLER) {
-            flush(where);
+            require(held_ == 0, "the tiles held back", held_, "call flush before push_direct", where);
             converter_.converted_.push_direct(from, where);
         }
 

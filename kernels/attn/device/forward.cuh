@@ -26,10 +26,14 @@ struct attention_forward {
     using writer = result_writer<Config, Kind>;
     using walker = key_walk<Config, Kind, Variant>;
 
-    static constexpr tile_shapes tiles = shapes_of<typename shared::q_tile, typename shared::k_ring::tile,
-                                                   typename shared::v_ring::tile, typename writer::tile>;
+    static constexpr tile_shapes tiles =
+        shapes_of<typename shared::q_tile, typename shared::k_ring::tile, typename shared::v_ring::tile,
+                  typename writer::tile, typename shared::v_tile>;
     /// The soft-cap and ALiBi of the call's arguments come with the parameters.
     static constexpr bool has_own_variant = !std::is_same_v<Variant, soft_cap_and_alibi>;
+
+    /// Each role waits for the previous kernel by itself, so that the producer can describe a dense task before that.
+    static constexpr bool starts_early = true;
 
     attention_parameters given;
     [[no_unique_address]] std::conditional_t<has_own_variant, Variant, plain_attention> variant = {};
@@ -41,7 +45,6 @@ struct attention_forward {
     }
 
     KITTENS_DEVICE void operator()(shared& memory) const {
-        if (given.fills_gpu) allow_dependent_launch();
         const auto load = [&](warpgroup wg) { produce(wg, memory); };
         const auto attend = [&](warpgroup wg) { consume(wg, memory); };
         if constexpr (has_converter(Config, Kind)) {
@@ -70,7 +73,19 @@ private:
         }
     }
 
+    template <class Loader>
+    KITTENS_DEVICE void load_values(Loader& loader, key_block rows) const {
+        if constexpr (is_fp8) {
+            using tile = typename shared::v_tile;
+            if (given.has_transposed_v)
+                return loader.push_direct(given.transposed_v.at<tile>({rows.page, rows.head, 0, rows.slot}));
+        }
+        load_block<typename shared::v_ring>(loader, given.v, rows);
+    }
+
     KITTENS_DEVICE void produce(warpgroup wg, shared& memory) const {
+        if (given.tasks_read_memory || walker::rule_set::has_visible || walker::rule_set::has_covers)
+            wait_for_prior_launch();
         const share_merger merger(wg, given, memory.merger);
         load_tasks(wg, memory, merger, std::make_index_sequence<consumer_count>{});
         if constexpr (takes_shares(Config)) merger.merge();
@@ -99,6 +114,7 @@ private:
             return true;
         };
         while (const attention_work* const work = tasks.push(next)) {
+            wait_for_prior_launch();
             // Queries that move to registers leave their stage early. Keys that are held back must go first.
             constexpr bool q_first = holds_queries(Config, Kind) && (!widens(Kind) || has_converter(Config, Kind));
             if constexpr (q_first) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
@@ -112,8 +128,7 @@ private:
                                            ? key_block{top.kind, top.page, top.slot + block * tile_k, top.head}
                                            : walk().find(wg, *work, block);
                 load_block<typename shared::k_ring>(keys, given.k, rows);
-                if (!trails || before.head >= 0)
-                    load_block<typename shared::v_ring>(values, given.v, trails ? before : rows);
+                if (!trails || before.head >= 0) load_values(values, trails ? before : rows);
                 before = rows;
                 if (!q_first && block == work->last_block) (queries[Consumer].push(queries_in(*work, Consumer)), ...);
                 if (block == first_block) break;
@@ -122,7 +137,7 @@ private:
             // A task that is taken from a queue too early could have gone to an idle worker.
             if (!given.schedule.is_dealt()) sync(wg);
         }
-        if (trails && before.head >= 0) load_block<typename shared::v_ring>(values, given.v, before);
+        if (trails && before.head >= 0) load_values(values, before);
         keys.flush();
         values.flush();
         if constexpr (takes_shares(Config)) merger.announce();
@@ -162,6 +177,8 @@ private:
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {
         using query_type = query_operand<Config, Kind, typename shared::q_ring>;
         using accumulator = two_level_accumulator<typename writer::output_tile>;
+        wait_for_prior_launch();
+        if (given.fills_gpu) allow_dependent_launch();
         const auto& rules = walk().rules;
         const writer results{given, wg, memory.out[wg.index()]};
         tile_results{given, wg}.clear_unused_tokens(consumer_count);

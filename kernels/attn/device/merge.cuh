@@ -24,18 +24,20 @@ struct tile_merger {
 
     KITTENS_DEVICE int pieces() const { return splits.pieces(queries * heads); }
 
+    template <int Together = 8>
     KITTENS_DEVICE void merge(warp scope, int piece) const {
-        splits.merge(scope, task.part, queries * heads, piece, [&](int row, int col, const partial_output<8>& merged) {
-            const int query = static_cast<int>(static_cast<unsigned>(row) / heads);
-            const int token = task.sequence.queries.start + first_query + query;
-            outputs.write(task.sequence.batch, head + row - query * heads, token, col, merged);
-        });
+        splits.merge<Together>(scope, task.part, queries * heads, piece,
+                               [&](int row, int col, const partial_output<8>& merged) {
+                                   const int query = static_cast<int>(static_cast<unsigned>(row) / heads);
+                                   const int token = task.sequence.queries.start + first_query + query;
+                                   outputs.write(task.sequence.batch, head + row - query * heads, token, col, merged);
+                               });
     }
 };
 
-/// Sees to the split tiles of an equal share, of which there are at most two, once the producer has nothing left to
-/// load. Either it lists them for a `split_merger`; or it arrives for them, and merges those that it is the last to
-/// arrive for.
+/// Sees to the split tiles of an equal share, of which there are at most two, or of a worker's only task, once the
+/// producer has nothing left to load. Either it lists them for a `split_merger`; or it arrives for them, and merges
+/// those that it is the last to arrive for.
 class share_merger {
 public:
     struct state {
@@ -52,12 +54,12 @@ public:
 
     /// For the elected thread, with each task.
     KITTENS_DEVICE void note(const attention_task& task) const {
-        if (has_share() && task.part.parts > 1) state_.tasks[state_.count++] = task;
+        if (is_needed() && task.part.parts > 1) state_.tasks[state_.count++] = task;
     }
 
     /// Call it after the last task, while the consumers are still at work.
     KITTENS_DEVICE void announce() const {
-        if (!has_share()) return;
+        if (!is_needed()) return;
         if (!given_.schedule.merges_later) {
             for_my_tile([&](const issuer& me, int index) { given_.splits.counter(state_.tasks[index].part).open(me); });
             return;
@@ -91,7 +93,9 @@ public:
     }
 
 private:
-    KITTENS_DEVICE bool has_share() const { return given_.schedule.kind == attention_schedule::order::shares; }
+    KITTENS_DEVICE bool is_needed() const {
+        return given_.schedule.kind == attention_schedule::order::shares || !given_.schedule.merges_later;
+    }
 
     /// A warp for each, so that their trips to L2 overlap.
     template <class Action>
@@ -108,12 +112,19 @@ private:
 
 /// A launch of its own spreads large merges over the SMs. A template so that only the sources that launch it compile
 /// it.
-template <class Team = warps<16>>
+template <class Team = warps<32>>
 struct split_merger {
     using team = Team;
-    static constexpr int most_tiles = 1024;
+    /// So many threads have registers for only a few parts each.
+    static constexpr int together = 3;
+    static_assert(team::consumer_warps == 32);
+    /// Each thread looks at one tile.
     struct shared {
-        bool is_split[most_tiles];
+        float in_warp[team::consumer_warps];
+        union {  // or one thread would construct them all
+            attention_task split[team::threads];
+        };
+        KITTENS_DEVICE shared() {}
     };
 
     attention_schedule schedule;
@@ -126,23 +137,39 @@ struct split_merger {
 
     KITTENS_DEVICE void operator()(shared& memory) const {
         if (fills_gpu) allow_dependent_launch();
+        const int count = list_split_tiles(memory);
+        if (schedule.kind == attention_schedule::order::planned && !schedule.plan.is_valid()) return;
+        // Warps go round the blocks, so that a few rows still spread over the SMs.
         const block all = this_block();
         const warp me = this_warp();
-        for (int index = all.thread(); index < tiles; index += team::threads) {
-            memory.is_split[index] = schedule.is_dealt() || schedule.split_tiles[index].part.parts > 1;
-        }
-        if (schedule.kind == attention_schedule::order::planned && !schedule.plan.is_valid()) return;
-        sync(all);
-        // Warps go round the blocks, so that a few rows still spread over the SMs.
         const int step = all.grid().x * team::consumer_warps, first = me.index() * all.grid().x + all.index().x;
-        for (int index = first; index < tiles * most_pieces.value(); index += step) {
-            const int which = index / most_pieces;
-            if (!memory.is_split[which]) continue;
-            const position dealt{which / schedule.tiles * schedule.parts.value(), which % schedule.tiles};
-            const attention_task task = schedule.is_dealt() ? schedule.dealt(dealt) : schedule.split_tiles[which];
-            const tile_merger tile(splits, outputs, packing, schedule.tiling.queries.value(), task);
-            if (index % most_pieces < tile.pieces()) tile.merge(me, index % most_pieces);
+        for (int index = first; index < count * most_pieces.value(); index += step) {
+            const tile_merger tile(splits, outputs, packing, schedule.tiling.queries.value(),
+                                   memory.split[index / most_pieces]);
+            if (index % most_pieces < tile.pieces()) tile.merge<together>(me, index % most_pieces);
         }
+    }
+
+private:
+    /// Gives how many there are. Every block lists them in the same order.
+    KITTENS_DEVICE int list_split_tiles(shared& memory) const {
+        const block all = this_block();
+        const warp me = this_warp();
+        const int index = all.thread();
+        attention_task task{};
+        if (index < tiles) {
+            const position dealt{index / schedule.tiles * schedule.parts.value(), index % schedule.tiles};
+            task = schedule.is_dealt() ? schedule.dealt(dealt) : schedule.split_tiles[index];
+        }
+        const bool is_split = task.part.parts > 1;
+        const float so_far = scan(me, is_split ? 1 : 0, plus{});
+        if (me.thread() == 31) memory.in_warp[me.index()] = so_far;
+        sync(all);
+        const float before = reduce(me, me.thread() < me.index() ? memory.in_warp[me.thread()] : 0, plus{});
+        if (is_split) memory.split[static_cast<int>(before + so_far) - 1] = task;
+        const float count = reduce(me, memory.in_warp[me.thread()], plus{});
+        sync(all);
+        return static_cast<int>(count);
     }
 };
 

@@ -38,10 +38,12 @@ struct attention_outputs {
 };
 
 struct attention_parameters {
-    enum tile_order { q_tile, k_tile, v_tile, o_tile };
+    enum tile_order { q_tile, k_tile, v_tile, o_tile, transposed_v_tile };
 
     sequence_map<any_tile> q, o;
     paged_view<any_tile> k, v;
+    /// [batch, head, dim, key], if `has_transposed_v`.
+    tensor_map<any_tile, 4> transposed_v;
     attention_schedule schedule;
     /// It has no pages for dense or packed keys.
     page_table table;
@@ -49,7 +51,9 @@ struct attention_parameters {
     divisor heads_per_kv;
     sliding_window window;
     float scale;
-    bool fills_gpu;
+    bool fills_gpu, has_transposed_v;
+    /// Whether describing a task takes tables or descales.
+    bool tasks_read_memory;
     soft_cap_and_alibi scores;
     /// Each has no data if it is not given.
     global_view<const float, 2> q_descale, k_descale, v_descale;

@@ -16,6 +16,10 @@ struct attention_strategy {
     bool splits = false;
     /// Into how many parts each tile is cut if they are dealt out, and otherwise how many are likely.
     int parts = 1;
+    /// Whether the parts are merged by a launch of their own.
+    bool merges_later = true;
+    /// As decoding does.
+    bool reads_keys_once = false;
     /// Of equal shares.
     int groups = 0, group_size = 1;
 };
@@ -40,7 +44,14 @@ inline double step_cycles(attention_config config, attention_kind kind) {
 
 /// The fewest steps that repay a partial result.
 inline int shortest_part_steps(attention_config config) {
-    return ceil_div(shortest_part_keys * (config.tile_q == 64 ? 1 : 2), config.tile_k);
+    return ceil_div(config.tile_q == 64 ? 128 : 512, config.tile_k);
+}
+
+/// The lanes that share a merge, so that each loads its parts `together`, in one trip to L2.
+inline int merge_ways(int parts, int together) {
+    int ways = 1;
+    while (ways < 16 && ways * together < parts) ways *= 2;
+    return ways;
 }
 
 /// Of one configuration and one packing of heads. Lengths that only the device knows are taken to be equal.
@@ -74,9 +85,9 @@ public:
     /// `slots` is 0 if the keys must not be split.
     attention_strategy cheapest(int slots) const {
         if (tiles_ > max_tiles) return {};
-        // Contexts are likely to be uneven, and equal shares cut no tile that need not be cut.
+        // Several contexts are likely to be uneven, and equal shares cut no tile that need not be cut.
         const bool has_shares = suits_shares() && (slots > 0 || (problem_.has_tables() && most_steps_ <= 4));
-        if (has_shares && problem_.has_tables()) return shared(slots > 0);
+        if (has_shares && problem_.has_tables() && problem_.batch.size > 1) return shared(slots > 0);
         attention_strategy best = problem_.has_tables() ? planned(slots > 0) : attention_strategy{};
         const auto consider = [&](const attention_strategy& next) { best = next.cycles < best.cycles ? next : best; };
         if (has_shares) consider(shared(true));
@@ -93,7 +104,7 @@ public:
     }
 
 private:
-    static constexpr double planning = 7000, merging = 4000, bytes_per_cycle = 1800;
+    static constexpr double planning = 7000, sharing = 3000, merging = 4000, bytes_per_cycle = 1800;
 
     bool knows_tiles() const { return !problem_.batch.queries.is_packed() || problem_.batch.size == 1; }
     int most_parts() const { return ceil_div(static_cast<int>(most_steps_), shortest_part_steps(config_)); }
@@ -121,7 +132,9 @@ private:
     attention_strategy dealt(int parts) const {
         const double waves = tiles_ * parts / workers_,
                      longest = task_cycles(parts > 1 ? std::ceil(most_steps_ / parts) : most_steps_);
-        const double splitting = parts > 1 ? merging + part_cycles() * std::max(waves, 1.0) : 0;
+        const bool merges_later = waves > 1 || !merges_in_launch(parts);
+        const double splitting =
+            parts > 1 ? merging / (merges_later ? 1 : 2) + part_cycles() * std::max(waves, 1.0) : 0;
         // What a variant hides is not known here, and the ramp's pairs suit most such masks.
         attention_strategy result =
             problem_.is_ramp() || variant_.skips_blocks
@@ -130,7 +143,8 @@ private:
         // Where the tiles hardly differ, a ramp has whole waves too.
         const double shortest = task_cycles((2 * mean_steps_ - most_steps_) / parts);
         result.cycles = std::max(result.cycles, std::ceil(waves) * shortest + splitting);
-        result.splits = parts > 1, result.parts = parts;
+        result.splits = parts > 1, result.parts = parts, result.merges_later = merges_later;
+        result.reads_keys_once = suits_shares();
         return result;
     }
 
@@ -166,10 +180,18 @@ private:
         const double share = tiles_ * task_cycles(most_steps_) / (groups * group_size);
         const double least = task_cycles(std::min<double>(most_steps_, shortest_part_steps(config_)));
         attention_strategy result =
-            strategy(order::shares, std::max(share, least), splits ? merging / 2 + part_cycles() : 0);
+            strategy(order::shares, std::max(share, least), sharing + (splits ? merging / 2 + part_cycles() : 0));
         result.splits = splits, result.parts = likely_parts();
+        result.merges_later = !merges_in_launch(result.parts), result.reads_keys_once = true;
         result.groups = groups, result.group_size = group_size;
         return result;
+    }
+
+    /// A producer's four warps each merge a piece in one trip to L2, and another launch costs about four trips.
+    bool merges_in_launch(int parts) const {
+        const split_results splits{.dim = problem_.value_dim, .ways = merge_ways(parts, 8)};
+        const int queries = static_cast<int>(std::min<double>(std::ceil(queries_), tiling_.queries.value()));
+        return takes_shares(config_) && splits.pieces(queries * packed_heads_) <= 16;
     }
 
     int likely_parts() const {

@@ -5,8 +5,8 @@
 
 namespace kittens::kernels {
 
-/// The fewest keys that repay the writing and merging of a part's results, for a few rows.
-inline constexpr int shortest_part_keys = 256;
+/// Splitting so few keys saves less than writing and merging the parts' results takes.
+inline constexpr int most_unsplit_keys = 256;
 
 inline int64_t rows_for_each_kv_head(const attention_problem& problem) {
     return int64_t{problem.batch.queries.extent} * (problem.heads / problem.kv_heads);
@@ -16,7 +16,7 @@ inline int64_t rows_for_each_kv_head(const attention_problem& problem) {
 inline int split_slots(const attention_problem& problem) {
     const auto& [size, queries, keys] = problem.batch;
     if (problem.is_empty() || problem.batch_invariant) return 0;
-    if (std::min(keys.extent, problem.reach(128)) <= shortest_part_keys) return 0;
+    if (std::min(keys.extent, problem.reach(128)) <= most_unsplit_keys) return 0;
     const int64_t rows = rows_for_each_kv_head(problem);
     const int64_t tiles = ceil_div<int64_t>(rows, 128) * problem.kv_heads * (queries.is_packed() ? 1 : size);
     const bool may_be_uneven = problem.kind.paged || (keys.is_packed() && keys.extent / 2 > queries.extent);
@@ -39,12 +39,23 @@ inline int usable_slots(const attention_problem& problem, int rows_in_each) {
     return static_cast<int>(std::min<int64_t>(split_slots(problem), split_rows(problem) / rows_in_each));
 }
 
+/// Whether a pass that transposes all of an FP8 V takes less time than it saves the producers.
+inline bool transposes_first(const attention_problem& problem) {
+    if (problem.kind.q != dtype::e4m3 || problem.has_tables()) return false;
+    const int queries = std::min(problem.batch.queries.extent / (problem.is_ramp() ? 2 : 1), problem.reach(1));
+    const int64_t reads = int64_t{queries} * (problem.heads / problem.kv_heads);
+    const int64_t tiles = int64_t{problem.batch.size} * problem.kv_heads * ceil_div(problem.batch.keys.extent, 64);
+    return reads >= (problem.value_dim > 128 ? 4096 : 8192) && tiles <= max_tiles;
+}
+
 struct attention_scratch {
     workspace_layout layout;
     attention_plan plan;
     attention_task* split_tiles = nullptr;
     /// Its `rows` and `ways` are left to the launch.
     split_results splits;
+    /// [batch, head, dim, key]; empty unless the call `transposes_first`.
+    global_view<e4m3, 4> transposed_v{};
 
     attention_scratch(const attention_problem& problem, void* workspace) : layout(workspace) {
         if (problem.is_empty()) return;
@@ -62,6 +73,10 @@ struct attention_scratch {
         splits.totals = layout.take<softmax_sum>(split_rows(problem));
         splits.outputs = layout.take<float>(split_rows(problem) * problem.value_dim);
         splits.dim = problem.value_dim;
+        if (!transposes_first(problem)) return;
+        const int64_t batch = problem.batch.size, keys = round_up(problem.batch.keys.extent, 128);
+        transposed_v = packed_view(layout.take<e4m3>(batch * problem.kv_heads * problem.value_dim * keys),
+                                   {batch, problem.kv_heads, problem.value_dim, keys});
     }
 };
 

@@ -3,6 +3,7 @@
 
 #include <kittens/kernels/attn/device/merge.cuh>
 #include <kittens/kernels/attn/device/planner.cuh>
+#include <kittens/kernels/attn/device/transpose.cuh>
 #include <kittens/kernels/attn/host/cost.cuh>
 #include <kittens/kernels/common/fill.cuh>
 #include <kittens/kernels/registry/launchable.cuh>
@@ -11,11 +12,14 @@ namespace kittens::kernels {
 
 using attention_kernel = launchable<attention_parameters>;
 
-/// A dense call can do without its workspace, and then does not split its keys.
+/// A dense call can do without its workspace, and then neither splits its keys nor transposes V first.
+inline bool has_workspace(const attention_problem& problem, const call_options& options) {
+    return problem.has_tables() || (options.workspace != nullptr &&
+                                    options.workspace_bytes >= attention_scratch(problem, nullptr).layout.bytes());
+}
+
 inline bool can_split(const attention_problem& problem, const call_options& options) {
-    if (problem.has_tables() || split_slots(problem) == 0) return split_slots(problem) > 0;
-    return options.workspace != nullptr &&
-           options.workspace_bytes >= attention_scratch(problem, nullptr).layout.bytes();
+    return split_slots(problem) > 0 && has_workspace(problem, options);
 }
 
 class attention_launch {
@@ -34,17 +38,19 @@ public:
           config_(config),
           strategy_(strategy),
           scratch_(problem, options.workspace),
-          workspace_bytes_(options.workspace_bytes) {}
+          workspace_bytes_(options.workspace_bytes),
+          transposes_(!scratch_.transposed_v.empty() && has_workspace(problem, options)) {}
 
     status start(const attention_kernel& kernel) {
         const placement& where = problem_.where;
-        if (problem_.has_tables() || strategy_.splits) {
+        if (problem_.has_tables() || strategy_.splits || transposes_) {
             KITTENS_TRY(scratch_.layout.check(workspace_bytes_, "attention_workspace"));
         }
         if (problem_.is_empty()) return write_empty_results();
         set_arguments();
         set_schedule();
         KITTENS_TRY(make_maps(kernel.tiles));
+        if (transposes_) KITTENS_TRY(transpose_values(kernel.tiles));
         const attention_schedule& schedule = given_.schedule;
         if (schedule.kind == order::planned && !problem_.reuse_plan) {
             const attention_planner<> planner{schedule.batch,
@@ -74,6 +80,22 @@ private:
         return fill_tensor(as_view<float, 3>(problem_.lse), -infinity, problem_.where, sinks);
     }
 
+    status transpose_values(const tile_shapes& tiles) {
+        const global_view<e4m3, 4>& to = scratch_.transposed_v;
+        value_transposer<> pass{};
+        using tile = decltype(pass)::tile;
+        KITTENS_TRY(make_tensor_map("v", pass.from, as_view<const e4m3, 4>(problem_.v)));
+        KITTENS_TRY(make_tensor_map("workspace", pass.to, to));
+        KITTENS_TRY(
+            make_tensor_map("workspace", given_.transposed_v, to, tiles.of[attention_parameters::transposed_v_tile]));
+        given_.has_transposed_v = true;
+        pass.heads = divisor(problem_.kv_heads), pass.key_tiles = divisor(static_cast<int>(to.extents[3]) / tile::rows);
+        pass.dim_tiles = divisor(ceil_div(problem_.value_dim, tile::cols));
+        pass.tiles = problem_.batch.size * problem_.kv_heads * pass.key_tiles.value() * pass.dim_tiles.value();
+        pass.fills_gpu = problem_.where.fills_gpu;
+        return launch(pass, problem_.where.of(std::min(pass.tiles, problem_.where.sms)));
+    }
+
     void set_arguments() {
         const int heads = strategy_.packed_heads;
         if (problem_.kind.paged) {
@@ -87,6 +109,8 @@ private:
         given_.scores = problem_.scores;
         given_.q_descale = problem_.q_descale, given_.k_descale = problem_.k_descale,
         given_.v_descale = problem_.v_descale;
+        given_.tasks_read_memory = problem_.has_tables() || given_.q_descale.data != nullptr ||
+                                   given_.k_descale.data != nullptr || given_.v_descale.data != nullptr;
         given_.key_slots = problem_.key_slots;
         given_.sinks = problem_.sinks;
         given_.outputs = {as_view<uint16_t, 4>(problem_.o), as_view<float, 3>(problem_.lse),
@@ -120,17 +144,11 @@ private:
     }
 
     void set_splits() {
-        const attention_batch& batch = problem_.batch;
-        const int heads = strategy_.packed_heads, queries = given_.schedule.tiling.queries.value();
         split_results& splits = given_.splits = scratch_.splits;
-        splits.rows = slot_rows(problem_, config_, heads);
-        while (splits.ways < 16 && splits.ways * 8 < strategy_.parts) splits.ways *= 2;
+        splits.rows = slot_rows(problem_, config_, strategy_.packed_heads);
         slots_ = usable_slots(problem_, splits.rows);
-        // A producer's four warps each take a piece in one trip to L2, and another launch costs about four trips.
-        const int64_t likely_queries =
-            std::min<int64_t>(ceil_div<int64_t>(problem_.tokens(batch.queries), batch.size), queries);
-        given_.schedule.merges_later =
-            problem_.is_latent() || strategy_.order != order::shares || splits.pieces(int(likely_queries) * heads) > 16;
+        given_.schedule.merges_later = strategy_.merges_later;
+        splits.ways = merge_ways(strategy_.parts, strategy_.merges_later ? split_merger<>::together : 8);
         given_.schedule.split_tiles = scratch_.split_tiles;
     }
 
@@ -162,7 +180,7 @@ private:
         KITTENS_TRY(problem_.kind.paged ? make_paged_view(name, view, keys, tile)
                                         : make_sequence_map(name, view.map, keys, problem_.batch.keys, tile));
         // Decoding reads a key once, so it should not push the tables and the partial results out of L2.
-        if (strategy_.order == order::shares) view.hint = cache_hint::evict_first;
+        if (strategy_.reads_keys_once) view.hint = cache_hint::evict_first;
         return {};
     }
 
@@ -171,6 +189,7 @@ private:
     attention_strategy strategy_;
     attention_scratch scratch_;
     size_t workspace_bytes_;
+    bool transposes_;
     attention_parameters given_{};
     int slots_ = 0;
 };

@@ -72,6 +72,7 @@ private:
             return true;
         };
         while (const mla_work* const work = tasks.push(next)) {
+            thirds.flush();
             KITTENS_ROLLED
             for (int turn = 0; turn < 3; ++turn) thirds.push_direct(place_in(given.q, *work, turn));
             KITTENS_ROLLED

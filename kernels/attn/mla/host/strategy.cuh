@@ -50,6 +50,7 @@ inline std::optional<attention_strategy> mla_strategy(const attention_problem& p
 
     // A group reads its keys from DRAM once, which is worth leaving a few SMs idle.
     result.order = attention_schedule::order::shares;
+    result.reads_keys_once = true;
     result.group_size = config.cluster;
     for (int group = config.cluster; result.splits && group <= 12; group += config.cluster) {
         if (items % group == 0 && workers % group <= workers / 16) result.group_size = group;
