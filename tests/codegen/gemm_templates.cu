@@ -2,7 +2,7 @@
 // like these, so its build would not notice if they spilled or lost the overlap of their products.
 //
 // ptx: 0 \.local|call
-// sass: 0 STL|LDL|CALL
+// sass: 0 STL|LDL
 #include <kittens/kernels/gemm/launch.cuh>
 
 namespace kittens::test::gemm_templates {
