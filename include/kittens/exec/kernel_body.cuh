@@ -50,13 +50,20 @@ KITTENS_HOST_DEVICE constexpr int blocks_per_sm_of() {
     return 1;
 }
 
+/// Until a block's first sync, only its first warp can reach a checked build's ledger.
+#ifdef KITTENS_CHECKED
+inline constexpr bool shares_set_up = false;
+#else
+inline constexpr bool shares_set_up = true;
+#endif
+
 struct kernel_body {
     /// Three warps share the set-up: one makes the first task, one prepares, and one makes the storage.
     template <class Kernel, class Team = typename Kernel::team>
     static KITTENS_DEVICE void run(const Kernel& kernel) {
         const warp mine = this_warp();
         if constexpr (requires { &Kernel::prepare; }) {
-            if (mine.index() == (Team::threads > 64 ? 1 : 0))
+            if (mine.index() == (shares_set_up && Team::threads > 64 ? 1 : 0))
                 elect(mine, [&](const issuer& me) { kernel.prepare(me); });
         }
         if constexpr (requires(typename Kernel::shared & memory) { kernel(memory, kernel.first_task()); }) {
@@ -73,7 +80,7 @@ struct kernel_body {
 private:
     template <class Kernel, class Team = typename Kernel::team>
     static KITTENS_DEVICE auto& enter() {
-        auto& memory = make_storage<typename Kernel::shared, Team, Team::threads / 32 - 1>();
+        auto &memory = make_storage < typename Kernel::shared, Team, shares_set_up ? Team::threads / 32 - 1 : 0 > ();
         if constexpr (!requires { requires Kernel::starts_early; }) wait_for_prior_launch();
         return memory;
     }
