@@ -7,7 +7,7 @@ import bridge
 import torch
 from contest import BF16, FP8, Contest, Contestant, ints, offsets_of, randn, rotated
 from expert_layer import ExpertLayer
-from serving_suites import shuffled_pages
+from serving_suites import MIXED, Step, paged, shuffled_pages
 from torch import Tensor
 
 LLAMA_LAYER = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
@@ -124,6 +124,12 @@ def attention_options() -> Iterator[Contest]:
     yield against("Deterministic backward at 8 x 4096, against the usual one", backward(True), backward(False))
 
 
+def widened_prefill(step: Step) -> Contest:
+    narrow, wide = paged("options", step, FP8, wide_prefill=True), paged("options", step)
+    shape = f"BF16 queries over an FP8 cache at {wide.shape}, against a BF16 cache"
+    return Contest("options", shape, dict(ours=narrow.calls["ours"], baseline=wide.calls["ours"]), wide.copies, None)
+
+
 def sparse_latent(heads: int) -> Contest:
     q, cache, table = randn(128, 1, heads, 576), randn(8192, 64, 1, 576), shuffled_pages(128, 64)
     slots, lengths = shuffled_pages(128, 4096)[:, None, :2048].contiguous(), ints([2048] * 128)
@@ -145,6 +151,7 @@ def options() -> Iterator[Contest]:
         yield quantize(name, block)
     yield quantize("one scale", (0, 0), reads=2)
     yield from attention_options()
+    yield from map(widened_prefill, MIXED)
     yield from map(sparse_latent, (16, 128))
 
 

@@ -72,16 +72,16 @@ def even_decode(batch: int, length: int, page: int) -> Contest:
     return Contest("decode", shape, calls, len(caches), one_head(first_head(q), k, v, False), first_head)
 
 
-def paged(suite: str, step: Step, cache_type: torch.dtype = BF16) -> Contest:
+def paged(suite: str, step: Step, cache_type: torch.dtype = BF16, wide_prefill: bool = False) -> Contest:
     """FA3 also runs with its schedule made beforehand, as engines make it once for all layers.
 
-    Over an FP8 cache FA3 always takes FP8 queries, and Kittens only where the step has a prefill.
+    Over an FP8 cache FA3 always takes FP8 queries, and Kittens only where the step has a prefill that is not wide.
     """
     heads, kv_heads, dim, page, groups = step
     queries, contexts, table = uneven_batch(groups, page)
     q, starts, lengths = randn(sum(queries), heads, dim).to(cache_type), offsets_of(queries), ints(contexts)
     caches = rotated(*(randn(table.numel(), page, kv_heads, dim).to(cache_type) for _ in "kv"))
-    our_q = q if max(queries) > 4 else q.to(BF16)
+    our_q = q if max(queries) > 4 and not wide_prefill else q.to(BF16)
     common: dict[str, Any] = dict(page_table=table, cu_seqlens_q=starts, max_seqlen_q=max(queries), causal=True)
     sizes = len(queries), max(queries), table.shape[1] * page, heads, kv_heads, dim
     plan = fa3 and fa3.get_scheduler_metadata(
