@@ -80,7 +80,8 @@ struct kernel_body {
 private:
     template <class Kernel, class Team = typename Kernel::team>
     static KITTENS_DEVICE auto& enter() {
-        auto &memory = make_storage < typename Kernel::shared, Team, shares_set_up ? Team::threads / 32 - 1 : 0 > ();
+        constexpr int making_warp = shares_set_up ? Team::threads / 32 - 1 : 0;
+        auto& memory = make_storage<typename Kernel::shared, Team, making_warp>();
         if constexpr (!requires { requires Kernel::starts_early; }) wait_for_prior_launch();
         return memory;
     }

@@ -13,13 +13,13 @@ namespace kittens::kernels {
 using attention_kernel = launchable<attention_parameters>;
 
 /// A dense call can do without its workspace, and then neither splits its keys nor transposes V first.
-inline bool has_workspace(const attention_problem& problem, const call_options& options) {
-    return problem.has_tables() || (options.workspace != nullptr &&
-                                    options.workspace_bytes >= attention_scratch(problem, nullptr).layout.bytes());
+inline bool has_workspace(const attention_problem& problem, const call_options& options,
+                          const attention_scratch& scratch) {
+    return problem.has_tables() || (options.workspace != nullptr && options.workspace_bytes >= scratch.layout.bytes());
 }
 
 inline bool can_split(const attention_problem& problem, const call_options& options) {
-    return split_slots(problem) > 0 && has_workspace(problem, options);
+    return split_slots(problem) > 0 && (problem.has_tables() || has_workspace(problem, options, {problem, nullptr}));
 }
 
 class attention_launch {
@@ -39,7 +39,7 @@ public:
           strategy_(strategy),
           scratch_(problem, options.workspace),
           workspace_bytes_(options.workspace_bytes),
-          transposes_(!scratch_.transposed_v.empty() && has_workspace(problem, options)) {}
+          transposes_(!scratch_.transposed_v.empty() && has_workspace(problem, options, scratch_)) {}
 
     status start(const attention_kernel& kernel) {
         const placement& where = problem_.where;

@@ -132,7 +132,7 @@ KITTENS_DEVICE void multiply_promoting(warpgroup wg, const gemm_operands& given,
             // Two loops, as a branch around the fence would lie on the way from one product to the next.
             gathers ? run_steps(true) : run_steps(false);
             auto next = tiles.pop();
-            if (!next || Results::is_divided(*tile)) {
+            if (!next || Results::adds_parts(*tile)) {
                 end_step(false, false);
                 finish(0, false);
                 if constexpr (parts == 2 && !Key.paired) finish(1, false);

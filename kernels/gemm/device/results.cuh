@@ -133,7 +133,7 @@ public:
                 return sync(wg_.my_warp());
             }
         }
-        const auto divided = [&] { return !is_overlapped && is_divided(tile); };  // held, it would spill
+        const auto divided = [&] { return !is_overlapped && adds_parts(tile); };  // held, it would spill
         const bool has_total = !divided() || add_streamed_sums(sums, tile, unit);
         if (has_scalars && scalar_ != 1) sums *= scalar_;
         const epilogue_place at = format::place_of(tile, wg_.index(), unit);
@@ -150,7 +150,7 @@ public:
         sync(wg_.my_warp());  // or the compiler takes the main loop for divergent
     }
 
-    static KITTENS_DEVICE bool is_divided(const gemm_tile& tile) { return has_stream_k && tile.parts > 1; }
+    static KITTENS_DEVICE bool adds_parts(const gemm_tile& tile) { return has_stream_k && tile.parts > 1; }
     KITTENS_DEVICE bool holds() const { return holds_; }
     KITTENS_DEVICE void send_held(int part) {
         if constexpr (defers) {
