@@ -6,10 +6,10 @@ namespace api::mla {
 
 using namespace kittens;
 
-using team = roles<producer<40>, consumers<2, 224, 240>>;
+using team = roles<producer<40>, consumers<2, 240, 224>>;
 
 KITTENS_DEVICE void two_jobs() {
-    team::run([](warpgroup /*producer*/) {}, [](warpgroup /*first*/) {}, [](warpgroup /*other*/) {});
+    team::run([](warpgroup /*producer*/) {}, [](warpgroup /*other*/) {}, [](warpgroup /*last*/) {});
 }
 
 using tile = shared_tile<bf16, 64, 64>;

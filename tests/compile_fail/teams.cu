@@ -5,11 +5,11 @@ namespace kittens::test::teams {
 
 #if defined(MISTAKE_REGISTERS_DO_NOT_FIT)  // the roles need more registers than an SM has
 using team = roles<producer<40>, consumers<2, 240>>;
-#elif defined(MISTAKE_REGISTERS_NOT_IN_EIGHTS)   // give each role a multiple of 8 registers
+#elif defined(MISTAKE_REGISTERS_NOT_IN_EIGHTS)  // give each role a multiple of 8 registers
 using team = roles<producer<24>, consumers<2, 236>>;
-#elif defined(MISTAKE_FIRST_CONSUMER_HAS_FEWER)  // give the first consumer a multiple of 8 registers more
-using team = roles<producer<24>, consumers<2, 240, 232>>;
-#elif defined(MISTAKE_CLUSTER_TOO_LARGE)         // a cluster has 1 to 8 blocks
+#elif defined(MISTAKE_LAST_CONSUMER_HAS_MORE)   // give the last consumer a multiple of 8 registers fewer
+using team = roles<producer<24>, consumers<2, 232, 240>>;
+#elif defined(MISTAKE_CLUSTER_TOO_LARGE)        // a cluster has 1 to 8 blocks
 using team = roles<producer<24>, consumers<2, 240>, cluster_of<16>>;
 #else
 using team = roles<producer<24>, consumers<2, 240>, cluster_of<8>>;

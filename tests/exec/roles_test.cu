@@ -51,21 +51,21 @@ TEST_F(Roles, EveryAdvertisedRegisterSplitRuns) {
 
 /// Each consumer's threads add up which function they run.
 struct two_jobs {
-    using team = roles<producer<40>, consumers<2, 224, 240>>;
+    using team = roles<producer<40>, consumers<3, 216, 40>>;
     struct shared {};
     int* sums;
 
     KITTENS_DEVICE void operator()(shared& /*unused*/) const {
         team::run([&](warp /*producer*/) { atomic_add(sums, 1); },
-                  [&](warpgroup first) { atomic_add(sums + 1 + first.index(), 10); },
-                  [&](warpgroup other) { atomic_add(sums + 1 + other.index(), 100); });
+                  [&](warpgroup other) { atomic_add(sums + 1 + other.index(), 10); },
+                  [&](warpgroup last) { atomic_add(sums + 1 + last.index(), 100); });
     }
 };
 
-TEST_F(Roles, TheFirstConsumerMayHaveAJobAndRegistersOfItsOwn) {
-    const device_buffer<int> sums(std::vector<int>(3, 0));
+TEST_F(Roles, TheLastConsumerMayHaveAJobAndRegistersOfItsOwn) {
+    const device_buffer<int> sums(std::vector<int>(4, 0));
     ASSERT_TRUE(runs(two_jobs{sums.data()}));
-    EXPECT_EQ(sums.download(), (std::vector<int>{32, 1280, 12800}));
+    EXPECT_EQ(sums.download(), (std::vector<int>{32, 1280, 1280, 12800}));
 }
 
 TEST_F(Roles, RunWithoutReallocationWhenAnEvenShareIsEnough) {

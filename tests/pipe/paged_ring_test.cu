@@ -104,7 +104,7 @@ TEST_F(PagedRing, WidensOrTransposesOnTheWay) {
 /// Widens Count tiles in a warpgroup that neither loads nor reads, and that has less than an even share of registers.
 template <int Count>
 struct widen_apart {
-    using team = roles<producer<160>, consumers<2, 96, 248>>;
+    using team = roles<producer<160>, consumers<2, 248, 96>>;
     struct shared {
         converting_ring<1, warps<4>, shared_tile<fp16, 64, 64>, 2, cached_tile, true> values{"values"};
     };

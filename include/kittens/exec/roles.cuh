@@ -27,12 +27,12 @@ struct producer {
     static constexpr int registers = Registers;
 };
 
-/// Count warpgroups that compute, with this many registers a thread. The first may have more, for a job of its own.
-template <int Count, int Registers, int FirstRegisters = Registers>
+/// Count warpgroups that compute, with this many registers a thread. The last may have fewer, for a job of its own.
+template <int Count, int Registers, int LastRegisters = Registers>
 struct consumers {
     static constexpr int count = Count;
     static constexpr int registers = Registers;
-    static constexpr int first_registers = FirstRegisters;
+    static constexpr int last_registers = LastRegisters;
 };
 
 /// A producer warp that sends one consumer's results on their way.
@@ -81,7 +81,7 @@ struct roles {
         static_assert((warps_of<Helpers> + ... + 0) <= 3,
                       "kittens: the producer has three spare warps, and couriers take one for each consumer; use "
                       "fewer helpers or consumers");
-        static_assert(extra == 0, "kittens: give run a function for the first consumer and one for the others");
+        static_assert(saved == 0, "kittens: give run a function for the last consumer, after the one for the others");
         const warpgroup group = this_warpgroup();
         if (group.index() == 0) {
             enter_producer();
@@ -96,20 +96,20 @@ struct roles {
         }
     }
 
-    /// The same for a first consumer that has a job of its own.
-    template <class Produce, class First, detail::consumer_job Others>
-    static KITTENS_DEVICE void run(Produce&& produce, First&& first, Others&& others) {
+    /// The same for a last consumer that has a job of its own.
+    template <class Produce, class Others, detail::consumer_job Last>
+    static KITTENS_DEVICE void run(Produce&& produce, Others&& others, Last&& last) {
         const warpgroup group = this_warpgroup();
         if (group.index() == 0) {
             enter_producer();
             announce("producer", 0);
             run_producer(group, produce);
-        } else if (group.index() == 1) {
+        } else if (group.index() < consumer_count) {
             // Asking again keeps the compiler from hoisting what both jobs derive from it into registers that then
             // spill.
-            run_consumer<Consumers::first_registers>(this_warpgroup(), first);
-        } else {
             run_consumer<Consumers::registers>(this_warpgroup(), others);
+        } else {
+            run_consumer<Consumers::last_registers>(this_warpgroup(), last);
         }
     }
 
@@ -162,18 +162,18 @@ private:
 
     // Every thread starts with an even share of the register file. With one consumer that is the most it can have.
     static constexpr int share = 65536 / threads / 8 * 8;
-    static constexpr bool reallocates = consumer_count > 1 && Consumers::first_registers > share;
-    static constexpr int extra = Consumers::first_registers - Consumers::registers;
+    static constexpr bool reallocates = consumer_count > 1 && Consumers::registers > share;
+    static constexpr int saved = Consumers::registers - Consumers::last_registers;
 
     static_assert(consumer_count >= 1 && consumer_count <= 4,
                   "kittens: a team has 1 to 4 consumer warpgroups; change consumers<Count, Registers>");
     static_assert(Producer::registers % 8 == 0 && Producer::registers >= 24 && Producer::registers <= 256 &&
                       Consumers::registers % 8 == 0 && Consumers::registers >= 24 && Consumers::registers <= 256,
                   "kittens: give each role a multiple of 8 registers, from 24 to 256");
-    static_assert(extra == 0 || (reallocates && extra > 0 && extra % 8 == 0 && Consumers::first_registers <= 256),
-                  "kittens: give the first consumer a multiple of 8 registers more than the others, up to 256, and "
-                  "more than an even share");
-    static_assert(Producer::registers + consumer_count * Consumers::registers + extra <= (1 + consumer_count) * share,
+    static_assert(saved == 0 || (reallocates && saved > 0 && saved % 8 == 0 && Consumers::last_registers >= 24),
+                  "kittens: give the last consumer a multiple of 8 registers fewer than the others, at least 24, and "
+                  "the others more than an even share");
+    static_assert(Producer::registers + consumer_count * Consumers::registers - saved <= (1 + consumer_count) * share,
                   "kittens: the roles need more registers than an SM has; lower them (24 with 2 x 240, 40 with 2 x "
                   "232, 32 with 3 x 160 and 32 with 4 x 112 fit)");
 };

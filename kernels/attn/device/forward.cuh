@@ -20,7 +20,7 @@ struct attention_forward {
                              consumers<consumer_count, consumer_registers(Config, Kind)>, cluster_of<Config.cluster>>;
     /// A converter takes the place of a second consumer.
     using team =
-        std::conditional_t<has_converter(Config, Kind), roles<producer<160>, consumers<2, 96, 248>>, plain_team>;
+        std::conditional_t<has_converter(Config, Kind), roles<producer<160>, consumers<2, 248, 96>>, plain_team>;
     using shared = attention_storage<Config, Kind, plain_team, stages_that_fit<Config, Kind, plain_team>()>;
     using operand = typename shared::operand;
     using writer = result_writer<Config, Kind>;

@@ -13,7 +13,7 @@ namespace kittens::kernels {
 
 template <mla_key Key>
 struct mla_decode {
-    using team = roles<producer<40>, consumers<2, 224, 240>, cluster_of<Key.config.cluster>>;
+    using team = roles<producer<40>, consumers<2, 240, 224>, cluster_of<Key.config.cluster>>;
     using operand = element_of<Key.q>;
     using third = shared_tile<operand, 64, 192>;
     using cached_third = shared_tile<element_of<Key.cache>, 64, 192>;
