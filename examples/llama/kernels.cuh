@@ -28,16 +28,20 @@ struct embed_kernel {
     }
 };
 
-/// RMSNorm. The next GEMM waits for it, so what counts is the length of one thread's work.
+/// RMSNorm, to BF16 or to e4m3 with one scale for each token. The next GEMM waits for it, so what counts is the length
+/// of one thread's work.
+template <class Result>
 struct norm_kernel {
     using team = warps<16>;
     using piece = packet<bf16, 8>;
-    static constexpr bool starts_early = true;
+    static constexpr bool starts_early = true, quantizes = sizeof(Result) == 1;
     struct shared {
-        float squares[team::consumer_warps];
+        float squares[team::consumer_warps], amax[team::consumer_warps];
     };
 
-    global_view<bf16, 2> x, y;  // [tokens, hidden]
+    global_view<bf16, 2> x;  // [tokens, hidden]
+    global_view<Result, 2> y;
+    global_view<float, 2> y_scale;  // [tokens, hidden / 128]
     const bf16* weight;
     float epsilon;
 
@@ -46,30 +50,43 @@ struct norm_kernel {
         const block me = this_block();
         const int token = me.index().x, hidden = static_cast<int>(x.extents[1]), first = 8 * me.thread();
         const auto piece_at = [](const bf16* from) { return *reinterpret_cast<const piece*>(from); };
-        piece values{}, weights = first < hidden ? piece_at(weight + first) : piece{};
+        const piece first_weights = first < hidden ? piece_at(weight + first) : piece{};
         wait_for_prior_launch();
-        float squares = 0;
-        KITTENS_ROLLED
-        for (int col = first; col < hidden; col += 8 * team::threads) {
-            const piece next = piece_at(&x[{token, col}]);
-            for (const float value : next.values) squares += value * value;
-            if (col == first) values = next;
-        }
+        const piece first_values = first < hidden ? piece_at(&x[{token, first}]) : piece{};
+        const auto for_my_pieces = [&](auto&& use) {
+            KITTENS_ROLLED
+            for (int col = first; col < hidden; col += 8 * team::threads) {
+                use(col, col == first ? first_values : piece_at(&x[{token, col}]),
+                    col == first ? first_weights : piece_at(weight + col));
+            }
+        };
+
+        float squares = 0, amax = 0;
+        for_my_pieces([&](int /*col*/, const piece& values, const piece& weights) {
+            for (int i = 0; i < 8; ++i) {
+                const float value = values.values[i];
+                squares += value * value, amax = maximum{}(amax, fabsf(value * float{weights.values[i]}));
+            }
+        });
         const warp mine = this_warp();
-        squares = reduce(mine, squares, plus{});
-        if (mine.thread() == 0) memory.squares[mine.index()] = squares;
+        squares = reduce(mine, squares, plus{}), amax = quantizes ? reduce(mine, amax, maximum{}) : 0;
+        if (mine.thread() == 0) memory.squares[mine.index()] = squares, memory.amax[mine.index()] = amax;
         sync(me);
         squares = 0;
         for (const float part : memory.squares) squares += part;
-        const float factor = 1 / sqrtf(squares / static_cast<float>(hidden) + epsilon);
-        KITTENS_ROLLED
-        for (int col = first; col < hidden; col += 8 * team::threads) {
-            if (col > first) values = piece_at(&x[{token, col}]), weights = piece_at(weight + col);
-            piece result;
-            for (int i = 0; i < 8; ++i)
-                result.values[i] = bf16(float{values.values[i]} * float{weights.values[i]} * factor);
-            *reinterpret_cast<piece*>(&y[{token, col}]) = result;
+        float factor = 1 / sqrtf(squares / static_cast<float>(hidden) + epsilon);
+        if constexpr (quantizes) {
+            for (const float part : memory.amax) amax = maximum{}(amax, part);
+            const float scale = scale_for_amax<Result>(amax * factor);
+            for (int col = me.thread(); col < y_scale.extents[1]; col += team::threads) y_scale[{token, col}] = scale;
+            factor /= scale;
         }
+        for_my_pieces([&](int col, const piece& values, const piece& weights) {
+            packet<Result, 8> result;
+            for (int i = 0; i < 8; ++i)
+                result.values[i] = Result(float{values.values[i]} * float{weights.values[i]} * factor);
+            *reinterpret_cast<packet<Result, 8>*>(&y[{token, col}]) = result;
+        });
     }
 };
 

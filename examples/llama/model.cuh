@@ -60,14 +60,14 @@ public:
           batch_(static_cast<int>(state.text.extents[0])),
           tokens_(tokens) {
         const int64_t rows = int64_t{batch_} * tokens, q_cols = int64_t{sizes.heads} * sizes.head_dim;
-        const int64_t widest = std::max<int64_t>({sizes.hidden, sizes.intermediate, q_cols});
         x_ = memory_.make<bf16>({rows, sizes.hidden});
-        normed_ = memory_.make<bf16>({rows, sizes.hidden});
+        const bool is_fp8 = model.layers[0].qkv.b.type == dtype::e4m3;
+        normed_ = make_input(rows, sizes.hidden, is_fp8);
+        last_normed_ = make_input(batch_, sizes.hidden, false);
         qkv_ = memory_.make<bf16>({rows, q_cols + 2 * int64_t{sizes.kv_heads} * sizes.head_dim});
         attended_ = memory_.make<bf16>({rows, q_cols});
-        gated_ = memory_.make<bf16>({rows, sizes.intermediate});
-        narrow_ = memory_.make<e4m3>({rows * widest}).data;
-        narrow_scale_ = memory_.make<float>({round_up(rows, 4) * ceil_div(widest, 128)}).data;
+        attended_input_ = is_fp8 ? make_input(rows, q_cols, true) : input{attended_};
+        gated_ = make_input(rows, sizes.intermediate, is_fp8);
         logits = memory_.make<float>({batch_, sizes.vocabulary});
 
         // Attention has a workspace of its own, in which the first layer leaves its plan for the others.
@@ -83,7 +83,7 @@ public:
         start(embed_kernel{state_.text, state_.lengths, model_.embedding, x_}, {tokens_, batch_});
         for (int index = 0; index < sizes_.layers; ++index) {
             const layer& at = model_.layers[index];
-            multiply(normalise(x_, at.attention_norm), at.qkv, {.a = {}, .d = qkv_});
+            multiply(normalise(x_, at.attention_norm, normed_), at.qkv, {.a = {}, .d = qkv_});
             check(append_to_cache({.k = heads_of(qkv_, sizes_.heads, sizes_.kv_heads),
                                    .v = heads_of(qkv_, sizes_.heads + sizes_.kv_heads, sizes_.kv_heads),
                                    .k_cache = state_.k_caches[index],
@@ -94,38 +94,57 @@ public:
                                    .rotary = state_.rotary},
                                   {.stream = stream}));
             check(attention(attention_of(index), for_attention_));
-            multiply(attended_, at.out, {.a = {}, .d = x_, .accumulate = true});
-            multiply(normalise(x_, at.mlp_norm), at.gate_up,
-                     {.a = {}, .d = gated_, .activation = activation::swiglu, .gate_then_up = true});
+            if (const auto& [q, scale] = attended_input_; scale.given())
+                check(quantize({.x = attended_, .q = q, .scale = scale}, {.stream = stream}));
+            multiply(attended_input_, at.out, {.a = {}, .d = x_, .accumulate = true});
+            multiply(normalise(x_, at.mlp_norm, normed_), at.gate_up,
+                     {.a = {},
+                      .d = gated_.values,
+                      .activation = activation::swiglu,
+                      .d_scale = gated_.scale,
+                      .gate_then_up = true});
             multiply(gated_, at.down, {.a = {}, .d = x_, .accumulate = true});
         }
         const global_view<bf16, 2> last_tokens{
             x_.at({tokens_ - 1, 0}).data, {batch_, sizes_.hidden}, {tokens_ * x_.strides[0], 1}};
-        multiply(normalise(last_tokens, model_.final_norm), model_.head, {.a = {}, .d = logits});
+        multiply(normalise(last_tokens, model_.final_norm, last_normed_), model_.head, {.a = {}, .d = logits});
         start(greedy_kernel{logits, state_.text, state_.lengths}, {batch_});
     }
 
 private:
+    /// What a GEMM takes as `a`. Only FP8 has scales.
+    struct input {
+        tensor values = {}, scale = {};
+    };
+
+    input make_input(int64_t rows, int64_t cols, bool is_fp8) {
+        if (!is_fp8) return {memory_.make<bf16>({rows, cols})};
+        const auto scales = memory_.make<float>({ceil_div(cols, 128), round_up(rows, 4)});
+        return {memory_.make<e4m3>({rows, cols}),
+                global_view<float, 2>{scales.data, {rows, scales.extents[0]}, {1, scales.strides[0]}}};
+    }
+
     template <class Kernel>
     void start(const Kernel& kernel, grid_index blocks) const {
         check(launch(kernel, {.blocks = blocks, .stream = stream_, .dependent = true}));
     }
 
-    global_view<bf16, 2> normalise(global_view<bf16, 2> x, const bf16* weight) const {
-        const auto result = packed_view(normed_.data, {x.extents[0], x.extents[1]});
-        start(norm_kernel{x, result, weight, sizes_.epsilon}, {static_cast<int>(x.extents[0])});
-        return result;
+    const input& normalise(global_view<bf16, 2> x, const bf16* weight, const input& to) const {
+        const auto start_for = [&]<class T>(T* values) {
+            const global_view<float, 2> scales{
+                static_cast<float*>(to.scale.data), {x.extents[0], to.scale.extents[1]}, {1, to.scale.strides[1]}};
+            start(norm_kernel<T>{x, packed_view(values, x.extents), scales, weight, sizes_.epsilon},
+                  {static_cast<int>(x.extents[0])});
+        };
+        to.scale.given() ? start_for(static_cast<e4m3*>(to.values.data))
+                         : start_for(static_cast<bf16*>(to.values.data));
+        return to;
     }
 
     /// `call` has the result and the epilogue.
-    void multiply(global_view<bf16, 2> x, const linear& by, gemm_arguments call) const {
-        call.a = x, call.b = by.b, call.b_scale = by.b_scale, call.packed_b = by.packed_b, call.constant_b = true;
-        if (by.b.type == dtype::e4m3) {
-            const int64_t rows = x.extents[0], cols = x.extents[1];
-            call.a = packed_view(narrow_, {rows, cols});
-            call.a_scale = global_view<float, 2>{narrow_scale_, {rows, ceil_div(cols, 128)}, {1, round_up(rows, 4)}};
-            check(quantize({.x = x, .q = call.a, .scale = call.a_scale}, {.stream = stream_}));
-        }
+    void multiply(const input& x, const linear& by, gemm_arguments call) const {
+        call.a = x.values, call.a_scale = x.scale;
+        call.b = by.b, call.b_scale = by.b_scale, call.packed_b = by.packed_b, call.constant_b = true;
         check(gemm(call, for_gemm_));
     }
 
@@ -150,9 +169,8 @@ private:
     const sequences& state_;
     int batch_, tokens_;
     arena memory_;
-    global_view<bf16, 2> x_, normed_, qkv_, attended_, gated_;
-    e4m3* narrow_;
-    float* narrow_scale_;
+    global_view<bf16, 2> x_, qkv_, attended_;
+    input normed_, last_normed_, attended_input_, gated_;
     cudaStream_t stream_ = nullptr;
     call_options for_attention_, for_gemm_;
 };
