@@ -124,7 +124,7 @@ def attention_options() -> Iterator[Contest]:
     yield against("Deterministic backward at 8 x 4096, against the usual one", backward(True), backward(False))
 
 
-def widened_prefill(step: Step) -> Contest:
+def widened_cache(step: Step) -> Contest:
     narrow, wide = paged("options", step, FP8, wide_prefill=True), paged("options", step)
     shape = f"BF16 queries over an FP8 cache at {wide.shape}, against a BF16 cache"
     return Contest("options", shape, dict(ours=narrow.calls["ours"], baseline=wide.calls["ours"]), wide.copies, None)
@@ -151,7 +151,7 @@ def options() -> Iterator[Contest]:
         yield quantize(name, block)
     yield quantize("one scale", (0, 0), reads=2)
     yield from attention_options()
-    yield from map(widened_prefill, MIXED)
+    yield from map(widened_cache, [*MIXED, Step(32, 8, 128, 16, [(64, 1, 8192)])])
     yield from map(sparse_latent, (16, 128))
 
 

@@ -37,24 +37,33 @@ namespace kernels {
 /// Whether K and V are FP8 under 16-bit queries.
 KITTENS_HOST_DEVICE constexpr bool widens(attention_kind kind) { return kind.kv != kind.q; }
 
-/// Whether a warpgroup of its own widens them. In decoding, a producer that also did that could not keep up with DRAM.
-KITTENS_HOST_DEVICE constexpr bool has_converter(attention_config config, attention_kind kind) {
-    return widens(kind) && config.tile_q == 64;
+/// A consumer's for its output, scores and probabilities.
+KITTENS_HOST_DEVICE constexpr int tile_registers(attention_config config, attention_kind kind) {
+    return config.value_dim / 2 + config.tile_k * (4 + size_of(kind.q)) / 8;
 }
+
+/// Whether a warpgroup of its own widens them, as one does where there are registers for it. A producer that also does
+/// that keeps up with neither DRAM nor the tensor cores.
+KITTENS_HOST_DEVICE constexpr bool has_converter(attention_config config, attention_kind kind) {
+    return widens(kind) && (config.tile_q == 64 || (config.tile_q == 128 && tile_registers(config, kind) <= 176));
+}
+
+KITTENS_HOST_DEVICE constexpr int converter_registers(attention_config config) { return config.tile_q == 64 ? 96 : 40; }
 
 KITTENS_HOST_DEVICE constexpr int producer_registers(attention_config config, attention_kind kind) {
     const bool is_widest = size_of(kind.q) == 1 && config.value_dim == 256 && config.tile_k == 128;
+    if (has_converter(config, kind)) return config.tile_q == 64 ? 160 : 40;
     if (config.tile_q != 128) return config.tile_q == 192 ? 32 : 40;
     return widens(kind) ? 56 : is_widest ? 24 : 40;
 }
 
 KITTENS_HOST_DEVICE constexpr int consumer_registers(attention_config config, attention_kind kind) {
+    if (has_converter(config, kind)) return config.tile_q == 64 ? 248 : 216;
     return config.tile_q == 192 ? 160 : config.tile_q == 64 ? 232 : (504 - producer_registers(config, kind)) / 2;
 }
 
-/// What a consumer has left beside its output, scores and weights.
 KITTENS_HOST_DEVICE constexpr int spare_registers(attention_config config, attention_kind kind) {
-    return consumer_registers(config, kind) - config.value_dim / 2 - config.tile_k * (4 + size_of(kind.q)) / 8;
+    return consumer_registers(config, kind) - tile_registers(config, kind);
 }
 
 /// Holding Q in registers saves reading it from shared memory in every step.

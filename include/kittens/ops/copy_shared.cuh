@@ -74,8 +74,9 @@ KITTENS_DEVICE void load_rows_async(Scope scope, shared_tile<T, Rows, Cols, Swiz
     static_assert(rows_per_warp <= 32 && Rows % (Scope::warps * rows_at_once) == 0 && Cols % (2 * length) == 0,
                   "kittens: gather a multiple of 16 rows for each warp, at most 32, of a multiple of 32 bytes");
     detail::check::at(where);
-    // Each lane finds one row, and then the lanes that copy a row's adjacent chunks ask it.
-    const int lane = detail::lane(), first_row = detail::warp_in(scope) * rows_per_warp;
+    // Each lane finds one row, and then the lanes that copy a row's adjacent chunks ask it. A producer has no
+    // registers to keep a lane's addresses from one call to the next.
+    const int lane = detail::ptx::opaque(detail::lane()), first_row = detail::warp_in(scope) * rows_per_warp;
     const auto mine = detail::bit_cast<uint64_t>(static_cast<const T*>(source(first_row + lane % rows_per_warp)));
     // The swizzle repeats every 8 rows and in each panel, so only one or two addresses need it.
     const int my_row = lane / row_lanes, my_col = lane % row_lanes * length;

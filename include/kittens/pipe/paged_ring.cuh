@@ -203,8 +203,9 @@ public:
                         reinterpret_cast<shared_tile<typename Tile::value_type, From::cols, From::rows>*>(&to);
                     transpose_interleaved(scope_, all[piece_], slot(stage), where);
                 } else {
-                    // Beside one consumer, there are registers for all of a thread's reads.
-                    detail::widen_shared<Readers::consumer_warps <= 4 ? 16 : 4>(scope_, to, slot(stage), where);
+                    // As many reads at a time as there are likely to be registers for.
+                    constexpr int reads = Readers::consumer_warps <= 4 ? 16 : HasConverter ? 8 : 4;
+                    detail::widen_shared<reads>(scope_, to, slot(stage), where);
                 }
             };
             converted_.push_piece(fill, piece_ == 0, piece_ == pieces - 1, where);

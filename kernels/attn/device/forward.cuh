@@ -18,9 +18,12 @@ struct attention_forward {
 
     using plain_team = roles<producer<producer_registers(Config, Kind)>,
                              consumers<consumer_count, consumer_registers(Config, Kind)>, cluster_of<Config.cluster>>;
-    /// A converter takes the place of a second consumer.
-    using team =
-        std::conditional_t<has_converter(Config, Kind), roles<producer<160>, consumers<2, 248, 96>>, plain_team>;
+    /// A converter runs as one more consumer.
+    using team = std::conditional_t<
+        has_converter(Config, Kind),
+        roles<producer<producer_registers(Config, Kind)>,
+              consumers<consumer_count + 1, consumer_registers(Config, Kind), converter_registers(Config)>>,
+        plain_team>;
     using shared = attention_storage<Config, Kind, plain_team, stages_that_fit<Config, Kind, plain_team>()>;
     using operand = typename shared::operand;
     using writer = result_writer<Config, Kind>;
@@ -84,8 +87,7 @@ private:
     }
 
     KITTENS_DEVICE void produce(warpgroup wg, shared& memory) const {
-        if (given.tasks_read_memory || walker::rule_set::has_visible || walker::rule_set::has_covers)
-            wait_for_prior_launch();
+        if (takes_shares(Config) && given.schedule.kind == attention_schedule::order::shares) wait_for_prior_launch();
         const share_merger merger(wg, given, memory.merger);
         load_tasks(wg, memory, merger, std::make_index_sequence<consumer_count>{});
         if constexpr (takes_shares(Config)) merger.merge();
@@ -103,9 +105,9 @@ private:
         auto values = memory.v.open_loader(wg, 3);
         clear_spare_rows(wg, memory);
 
-        // V is needed a turn after K, so it trails by a block, across tasks too. One that is converted trails by
-        // itself.
-        constexpr bool trails = Kind.kv != dtype::e4m3;
+        // V is needed a turn after K, so it trails by a block, across tasks too. One that the producer converts
+        // trails by itself.
+        constexpr bool trails = Kind.kv != dtype::e4m3 || has_converter(Config, Kind);
         key_block before = key_block::unpaged({}, -1, 0);
         const auto next = [&](attention_work& work) {
             if (!schedule.take(work.task)) return false;
@@ -113,6 +115,8 @@ private:
             if constexpr (takes_shares(Config)) merger.note(work.task);
             return true;
         };
+        if (given.tasks_read_memory || walker::rule_set::has_visible || walker::rule_set::has_covers)
+            wait_for_prior_launch();
         while (const attention_work* const work = tasks.push(next)) {
             wait_for_prior_launch();
             // Queries that move to registers leave their stage early. Keys that are held back must go first.
@@ -165,13 +169,17 @@ private:
     KITTENS_DEVICE void widen(warpgroup wg, shared& memory) const {
         auto keys = memory.k.open_converter(wg);
         auto values = memory.v.open_converter(wg);
+        bool has_values = false;
         for (const attention_work& work : memory.tasks.open_reader(wg)) {
             KITTENS_ROLLED
             for (int block = work.last_block;; block = walk().block_before(work, block)) {
-                keys.convert_next(), values.convert_next();
+                keys.convert_next();
+                if (has_values) values.convert_next();
+                has_values = true;
                 if (block == work.first_block) break;
             }
         }
+        if (has_values) values.convert_next();
     }
 
     KITTENS_DEVICE void consume(warpgroup wg, shared& memory) const {

@@ -19,8 +19,7 @@ struct attention_storage {
 
     /// FP8 tiles on their way to be converted. A producer that converts also waits for Q's stage and for K's, so with
     /// more than these it could wait for a consumer that waits for a tile that it holds back.
-    static constexpr int depth =
-        (is_fp8 ? k_stages > 2 : has_converter(Config, Kind) && sizeof(k_tile) <= 32768) ? 2 : 1;
+    static constexpr int depth = (is_fp8 ? k_stages > 2 : Config.tile_q == 64 && sizeof(k_tile) <= 32768) ? 2 : 1;
 
     /// With room for only one, its halves take turns.
     static constexpr int pieces = is_fp8 && depth == 1 && tile_k == 128 && Config.value_dim % 128 == 0 ? 2 : 1;
