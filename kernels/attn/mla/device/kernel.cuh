@@ -72,12 +72,14 @@ private:
             return true;
         };
         while (const mla_work* const work = tasks.push(next)) {
+            int slot = walk().slot_in(wg, *work, work->last_block);
             thirds.flush();
             KITTENS_ROLLED
             for (int turn = 0; turn < 3; ++turn) thirds.push_direct(place_in(given.q, *work, turn));
             KITTENS_ROLLED
             for (int block = work->last_block; block >= work->first_block; --block) {
-                const key_block rows = walk().find(wg, *work, block);
+                const key_block rows = walk().find(wg, *work, block, slot);
+                slot = walk().slot_in(wg, *work, block - 1);
                 KITTENS_ROLLED
                 for (int turn = 0; turn < 3; ++turn) thirds.push(given.k.at<cached_third>(rows, first_col(turn)));
             }
@@ -106,18 +108,20 @@ private:
             reg_tile<operand, 64, 64> probabilities;
             reg_tile<float, 64, 128> output{};
             col_vector<64> correction;
-            // Gives the third that holds the scorer's values. The two steps run in the shadow of the products.
-            const auto find_scores = [&](int block, bool is_gathered, auto&& early_step, auto&& late_step) {
+            // Gives the third that holds the scorer's values. `meanwhile(turn)` runs in the shadow of each third's
+            // product.
+            const auto find_scores = [&](int block, bool is_gathered, auto&& meanwhile) {
                 auto own = thirds.pop(is_gathered);
                 static_cast<void>(mma(wg, scores, queries[0], transposed(slot(own)), write_mode::overwrite));
-                early_step();
+                meanwhile(0);
                 const auto left = thirds.pop(is_gathered);
                 static_cast<void>(mma(wg, scores, queries[1], transposed(slot(left)), accumulate));
+                meanwhile(1);
                 const auto right = thirds.pop(is_gathered);
                 auto last_queries = memory.last_queries.view();
                 schedule_fence(last_queries);  // or its twelve descriptors stay in registers, which then spill
                 const auto scoring = mma(wg, scores, last_queries, transposed(slot(right)), accumulate);
-                late_step();
+                meanwhile(2);
                 const bool found_gap = walk().finds_gap(wg.my_warp(), work, block);
                 wait(scoring);
                 left.release_after_mma(), right.release_after_mma();
@@ -134,18 +138,18 @@ private:
                 store(wg, slot<1>(message), correction);
             };
 
-            const auto nothing = [] {};
-            auto own = find_scores(work.last_block, true, nothing, nothing);
+            auto own = find_scores(work.last_block, true, [](int /*turn*/) {});
             softmax.start(wg, scores, work.scale);
             softmax.exponentiate(wg, probabilities, scores);
             KITTENS_ROLLED
             for (int block = work.last_block - 1; block >= work.first_block; --block) {
                 const auto summing = start_output(own);
-                // P is held back until these scores are under way, so that the summer runs during their softmax.
-                own = find_scores(block, walk().gathers_all(), write_message, [&] {
-                    handover.commit(message);
-                    wait<3>(summing);
-                    own.release_after_mma();
+                own = find_scores(block, walk().gathers_all(), [&](int turn) {
+                    if (turn == 0) write_message();
+                    // Its stage takes the next block's last third, whose load must not wait for this block's.
+                    if (turn == 1) wait<2>(summing), own.release_after_mma();
+                    // P is held back until these scores are under way, so that the summer runs during their softmax.
+                    if (turn == 2) handover.commit(message);
                 });
                 if (softmax.update(wg, probabilities, scores)) output *= correction = softmax.correction();
             }

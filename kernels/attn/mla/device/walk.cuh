@@ -31,10 +31,15 @@ struct mla_walk {
         if (is_sparse()) work.list = &given.key_slots[{of.batch, of.queries.start + work.task.tile, 0}];
     }
 
-    KITTENS_DEVICE key_block find(warpgroup producer, const mla_work& work, int block) const {
+    /// This thread's entry of a list, for `find`. Ask a block ahead, as it takes a trip to DRAM.
+    KITTENS_DEVICE int slot_in(warpgroup producer, const mla_work& work, int block) const {
+        const int key = 64 * block + producer.thread() / 32 * 16 + producer.thread() % 16;
+        return is_sparse() && block >= work.first_block ? work.listed_slot(key) : -1;
+    }
+
+    KITTENS_DEVICE key_block find(warpgroup producer, const mla_work& work, int block, int slot) const {
         const page_table& table = given.table;
         if (!is_sparse()) return table.find<64>(producer, work.task.sequence.batch, 0, 64 * block, work.cached);
-        const int slot = work.listed_slot(64 * block + producer.thread() / 32 * 16 + producer.thread() % 16);
         const int page = slot < 0 ? -1 : slot / table.page_size;
         require(page < table.page_count, "key_slots", slot, "it must name one of k's slots, or be negative");
         return {key_block::form::partial, page, slot % table.page_size, 0};
