@@ -80,7 +80,7 @@ KITTENS_DEVICE float softmax(warpgroup wg, scores_tile& scores, scores_tile& out
     splits.merge(wg.my_warp(), part, 1, splits.pieces(1),
                  [](int /*row*/, int /*col*/, const partial_output<8>& /*one*/) {});
     const softmax_sum both = softmax_sum{.peak = 0, .sum = 1} + softmax_sum::of_lse(0);
-    const auto merged = merge_parts<4, 3>(wg.my_warp(), 2, 1, [&](int /*part*/) { return partial_output<4>{both}; });
+    const auto merged = merge_parts<4>(wg.my_warp(), 2, 1, [&](int /*part*/) { return partial_output<4>{both}; });
     return merged.values[0] + merged.total.lse() + both.under(1);
 }
 

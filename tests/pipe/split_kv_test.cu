@@ -78,7 +78,7 @@ TEST_F(SplitKv, EqualSharesCoverEachStepOnceAndTheirPartsMerge) {
             const device_buffer<softmax_sum> totals(shares.slots() * kernel::rows);
             const device_buffer<uint64_t> counters(shares.slots());
             const split_results splits{outputs.data(), totals.data(), counters.data(),
-                                       kernel::rows,   kernel::dim,   count == 7 ? 1 : 8};
+                                       kernel::rows,   kernel::dim,   count == 7 ? 1 : 32};
             ASSERT_TRUE(runs(kernel{shares, count, on_device.data(), splits, out.view()}, shares.workers()));
             const matrix means = out.download();
             for (int row = 0; row < means.rows; ++row) {

@@ -24,14 +24,12 @@ struct tile_merger {
 
     KITTENS_DEVICE int pieces() const { return splits.pieces(queries * heads); }
 
-    template <int Together = 8>
     KITTENS_DEVICE void merge(warp scope, int piece) const {
-        splits.merge<Together>(scope, task.part, queries * heads, piece,
-                               [&](int row, int col, const partial_output<8>& merged) {
-                                   const int query = static_cast<int>(static_cast<unsigned>(row) / heads);
-                                   const int token = task.sequence.queries.start + first_query + query;
-                                   outputs.write(task.sequence.batch, head + row - query * heads, token, col, merged);
-                               });
+        splits.merge(scope, task.part, queries * heads, piece, [&](int row, int col, const partial_output<8>& merged) {
+            const int query = static_cast<int>(static_cast<unsigned>(row) / heads);
+            const int token = task.sequence.queries.start + first_query + query;
+            outputs.write(task.sequence.batch, head + row - query * heads, token, col, merged);
+        });
     }
 };
 
@@ -112,12 +110,9 @@ private:
 
 /// A launch of its own spreads large merges over the SMs. A template so that only the sources that launch it compile
 /// it.
-template <class Team = warps<32>>
+template <class Team = warps<16>>
 struct split_merger {
     using team = Team;
-    /// So many threads have registers for only a few parts each.
-    static constexpr int together = 3;
-    static_assert(team::consumer_warps == 32);
     /// Each thread looks at one tile.
     struct shared {
         float in_warp[team::consumer_warps];
@@ -146,7 +141,7 @@ struct split_merger {
         for (int index = first; index < count * most_pieces.value(); index += step) {
             const tile_merger tile(splits, outputs, packing, schedule.tiling.queries.value(),
                                    memory.split[index / most_pieces]);
-            if (index % most_pieces < tile.pieces()) tile.merge<together>(me, index % most_pieces);
+            if (index % most_pieces < tile.pieces()) tile.merge(me, index % most_pieces);
         }
     }
 
@@ -165,9 +160,10 @@ private:
         const float so_far = scan(me, is_split ? 1 : 0, plus{});
         if (me.thread() == 31) memory.in_warp[me.index()] = so_far;
         sync(all);
-        const float before = reduce(me, me.thread() < me.index() ? memory.in_warp[me.thread()] : 0, plus{});
+        const float in_warp = me.thread() < team::consumer_warps ? memory.in_warp[me.thread()] : 0;
+        const float before = reduce(me, me.thread() < me.index() ? in_warp : 0, plus{});
         if (is_split) memory.split[static_cast<int>(before + so_far) - 1] = task;
-        const float count = reduce(me, memory.in_warp[me.thread()], plus{});
+        const float count = reduce(me, in_warp, plus{});
         sync(all);
         return static_cast<int>(count);
     }

@@ -47,13 +47,6 @@ inline int shortest_part_steps(attention_config config) {
     return ceil_div(config.tile_q == 64 ? 128 : 512, config.tile_k);
 }
 
-/// The lanes that share a merge, so that each loads its parts `together`, in one trip to L2.
-inline int merge_ways(int parts, int together) {
-    int ways = 1;
-    while (ways < 16 && ways * together < parts) ways *= 2;
-    return ways;
-}
-
 /// Of one configuration and one packing of heads. Lengths that only the device knows are taken to be equal.
 class attention_costs {
     using order = attention_schedule::order;
@@ -189,7 +182,7 @@ private:
 
     /// A producer's four warps each merge a piece in one trip to L2, and another launch costs about four trips.
     bool merges_in_launch(int parts) const {
-        const split_results splits{.dim = problem_.value_dim, .ways = merge_ways(parts, 8)};
+        const split_results splits(nullptr, nullptr, nullptr, 0, problem_.value_dim, parts);
         const int queries = static_cast<int>(std::min<double>(std::ceil(queries_), tiling_.queries.value()));
         return takes_shares(config_) && splits.pieces(queries * packed_heads_) <= 16;
     }

@@ -8,6 +8,9 @@ namespace kittens::kernels {
 /// Splitting so few keys saves less than writing and merging the parts' results takes.
 inline constexpr int most_unsplit_keys = 256;
 
+/// A split tile has at least two, and the merging kernel a thread for each tile.
+inline constexpr int most_split_slots = 1024;
+
 inline int64_t rows_for_each_kv_head(const attention_problem& problem) {
     return int64_t{problem.batch.queries.extent} * (problem.heads / problem.kv_heads);
 }
@@ -21,7 +24,7 @@ inline int split_slots(const attention_problem& problem) {
     const int64_t tiles = ceil_div<int64_t>(rows, 128) * problem.kv_heads * (queries.is_packed() ? 1 : size);
     const bool may_be_uneven = problem.kind.paged || (keys.is_packed() && keys.extent / 2 > queries.extent);
     if (!may_be_uneven && tiles > (rows <= 128 ? 8 : 2) * problem.where.sms) return 0;
-    return std::min((problem.is_latent() ? 2 : problem.has_tables() ? 6 : 4) * problem.where.sms, 2048);
+    return std::min((problem.is_latent() ? 2 : problem.has_tables() ? 6 : 4) * problem.where.sms, most_split_slots);
 }
 
 /// Of all the slots together.
@@ -52,8 +55,10 @@ struct attention_scratch {
     workspace_layout layout;
     attention_plan plan;
     attention_task* split_tiles = nullptr;
-    /// Its `rows` and `ways` are left to the launch.
-    split_results splits;
+    /// For `split_results`.
+    uint64_t* counters = nullptr;
+    softmax_sum* totals = nullptr;
+    float* outputs = nullptr;
     /// [batch, head, dim, key]; empty unless the call `transposes_first`.
     global_view<e4m3, 4> transposed_v{};
 
@@ -69,10 +74,9 @@ struct attention_scratch {
             plan.tasks = layout.take<attention_task>(std::min(tiles, max_tiles) + slots);
         }
         split_tiles = layout.take<attention_task>(slots / 2);
-        splits.counters = layout.take<uint64_t>(slots);
-        splits.totals = layout.take<softmax_sum>(split_rows(problem));
-        splits.outputs = layout.take<float>(split_rows(problem) * problem.value_dim);
-        splits.dim = problem.value_dim;
+        counters = layout.take<uint64_t>(slots);
+        totals = layout.take<softmax_sum>(split_rows(problem));
+        outputs = layout.take<float>(split_rows(problem) * problem.value_dim);
         if (!transposes_first(problem)) return;
         const int64_t batch = problem.batch.size, keys = round_up(problem.batch.keys.extent, 128);
         transposed_v = packed_view(layout.take<e4m3>(batch * problem.kv_heads * problem.value_dim * keys),

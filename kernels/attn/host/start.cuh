@@ -66,7 +66,8 @@ public:
         KITTENS_TRY(kernel.start(given_, where.of(schedule.workers * config_.cluster)));
         if (!schedule.merges_later) return {};
         const int tiles = schedule.is_dealt() ? schedule.even.size() / strategy_.parts : slots_ / 2;
-        const divisor pieces(given_.splits.pieces(given_.splits.rows));
+        const divisor pieces(given_.splits.pieces(slot_rows_));
+        static_assert(most_split_slots <= 2 * split_merger<>::team::threads);
         const split_merger<> merger{schedule, given_.splits, given_.outputs, given_.packing,
                                     tiles,    pieces,        where.fills_gpu};
         return launch(merger, where.of(where.sms));
@@ -144,11 +145,11 @@ private:
     }
 
     void set_splits() {
-        split_results& splits = given_.splits = scratch_.splits;
-        splits.rows = slot_rows(problem_, config_, strategy_.packed_heads);
-        slots_ = usable_slots(problem_, splits.rows);
+        slot_rows_ = slot_rows(problem_, config_, strategy_.packed_heads);
+        slots_ = usable_slots(problem_, slot_rows_);
+        given_.splits = {scratch_.outputs, scratch_.totals,    scratch_.counters,
+                         slot_rows_,       problem_.value_dim, strategy_.parts};
         given_.schedule.merges_later = strategy_.merges_later;
-        splits.ways = merge_ways(strategy_.parts, strategy_.merges_later ? split_merger<>::together : 8);
         given_.schedule.split_tiles = scratch_.split_tiles;
     }
 
@@ -191,7 +192,7 @@ private:
     size_t workspace_bytes_;
     bool transposes_;
     attention_parameters given_{};
-    int slots_ = 0;
+    int slots_ = 0, slot_rows_ = 0;
 };
 
 }  // namespace kittens::kernels
