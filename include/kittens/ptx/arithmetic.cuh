@@ -35,6 +35,8 @@ KITTENS_DEVICE uint32_t pack(float low, float high) {
 /// Element `index` of a word that holds packed values of T.
 template <class T>
 KITTENS_DEVICE float unpack(uint32_t word, int index) {
+    // The toolkit's conversion takes two instructions for the upper one.
+    if constexpr (std::is_same_v<T, bf16>) return bit_cast<float>(index == 0 ? word << 16 : word & 0xFFFF0000);
     return static_cast<float>(bit_cast<packet<T, 4 / sizeof(T)>>(word).values[index]);
 }
 
