@@ -13,7 +13,6 @@ void kittens::kernels::add_fp8_attention(attention_registry& all) {
                   config{.head_dim = 256, .tile_q = 64, .tile_k = 64, .stages = 6}>(all);
 
     constexpr attention_kind cache{dtype::bf16, dtype::e4m3, true};
-    add_attention<cache, plain_attention, prefill128>(all);
     add_attention<cache, soft_cap_and_alibi, short64, prefill128, decode64, config{.tile_q = 64},
                   config{.head_dim = 256, .tile_q = 64, .tile_k = 64}>(all);
 }
