@@ -1,5 +1,6 @@
 // Each compiled attention kernel, whether or not the cost model would pick it, on fixed and on random problems.
 #include <kittens/kernels/attn/host/check.cuh>
+#include <kittens/kernels/attn/host/cost.cuh>
 #include <kittens/kernels/attn/host/kernels.cuh>
 #include <tests/kernels/attention_call.cuh>
 
@@ -163,6 +164,26 @@ TEST_F(LargePrebuiltAttention, PrepareCompilesABetterKernelThatTheCallThenTakes)
     EXPECT_TRUE(call.runs_right());
     without_data.q.extents[3] = 60;
     EXPECT_TRUE(refused(prepare(without_data), "q: the head dimension is 60"));
+}
+
+// Three consumers suit a head of 64, but leave no registers for a converter.
+TEST_F(LargePrebuiltAttention, PrepareKeepsAConverterForPrefillOverAnFp8Cache) {
+    const int length = simulated ? 192 : 1536;
+    const attention_call call(normal_inputs({.queries = length,
+                                             .keys = length,
+                                             .heads = simulated ? 8 : 66,
+                                             .dim = 64,
+                                             .page_size = 64,
+                                             .fp8_cache = true}));
+    ASSERT_TRUE(succeeded(prepare(call.arguments())));
+    kernels::attention_problem problem;
+    ASSERT_TRUE(succeeded(kernels::check_attention(call.arguments(), {}, false, problem)));
+    const attention_key& chosen = kernels::choose_kernel(problem, false).key;
+    EXPECT_TRUE(kernels::has_converter(chosen.config, chosen.kind)) << describe(chosen);
+    const auto cycles_with = [&](attention_config config) {
+        return kernels::best_strategy(problem, config, false).cycles;
+    };
+    EXPECT_LT(cycles_with(chosen.config), cycles_with({.head_dim = 64, .tile_q = 192, .tile_k = 96}));
 }
 
 }  // namespace

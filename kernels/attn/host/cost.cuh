@@ -39,7 +39,8 @@ inline double step_cycles(attention_config config, attention_kind kind) {
     const double tensor_cycles = (config.head_dim + config.value_dim) * size_of(kind.q) / 60.0;
     const double key_cycles = consumers == 1 ? tensor_cycles + 6 : std::max(tensor_cycles, consumers == 3 ? 5.9 : 7.1);
     const double sharing = config.cluster == 2 ? 0.98 : 1;  // fewer reads of L2 leave power for a faster clock
-    return consumers * config.tile_k * (key_cycles + tensor_cycles / 100) * sharing;
+    const double widening = widens(kind) && !has_converter(config, kind) ? 1.3 : 1;  // the producer falls behind
+    return consumers * config.tile_k * (key_cycles + tensor_cycles / 100) * sharing * widening;
 }
 
 /// The fewest steps that repay a partial result.
