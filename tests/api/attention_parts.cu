@@ -121,12 +121,7 @@ KITTENS_DEVICE void convert_apart(warpgroup wg, converting_ring<2, warps<4>, til
 
 status make_views(paged_view<narrow>& typed, paged_view<any_tile>& untyped, global_view<const e4m3, 4> cache,
                   workspace_layout& layout, split_results& splits) {
-    splits = {.outputs = layout.take<float>(8),
-              .totals = layout.take<softmax_sum>(1),
-              .counters = layout.take<uint64_t>(1),
-              .rows = 1,
-              .dim = 8,
-              .ways = 1};
+    splits = split_results(layout.take<float>(8), layout.take<softmax_sum>(1), layout.take<uint64_t>(1), 1, 8, 2);
     KITTENS_TRY(make_paged_view("k", typed, cache));
     return make_paged_view("k", untyped, cache, shape_of<narrow>, 1);
 }

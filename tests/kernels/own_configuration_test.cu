@@ -53,6 +53,23 @@ void check_own_attention(bool causal) {
 TEST_F(OwnConfiguration, AttentionWithTwoStages) { check_own_attention<two_stages, dtype::bf16>(true); }
 TEST_F(OwnConfiguration, AttentionWithThreeStagesInClusters) { check_own_attention<three_stages, dtype::fp16>(false); }
 
+/// One SM takes tasks of one to five steps in a row, so what is held back at a task's end must not stall the next.
+template <int TileQ>
+void check_widening_in_two_stages() {
+    constexpr attention_config config{.head_dim = 64, .tile_q = TileQ, .tile_k = 32, .stages = 2};
+    attention_call call(normal_inputs(attention_case{.heads = 2,
+                                                     .dim = 64,
+                                                     .causal = true,
+                                                     .lengths = {{TileQ + 5, 150}, {1, 20}, {3, 33}, {2, 0}, {1, 7}},
+                                                     .page_size = 16,
+                                                     .fp8_cache = true}));
+    constexpr attention_kind kind{dtype::bf16, dtype::e4m3, true};
+    EXPECT_TRUE(call.ends_right(attention<config, kind>(call.arguments(), call.with_workspace({.max_sms = 1}))));
+}
+
+TEST_F(OwnConfiguration, AConverterWidensAnFp8CacheInTwoStages) { check_widening_in_two_stages<128>(); }
+TEST_F(OwnConfiguration, TheProducerWidensAnFp8CacheBesideThreeConsumers) { check_widening_in_two_stages<192>(); }
+
 TEST_F(OwnConfiguration, AttentionMeasuresItsOwnWorkspace) {
     const attention_call call(normal_inputs({.dim = 64, .lengths = {{9, 9}, {70, 3}}}));
     size_t own = 0, compiled = 0;

@@ -5,11 +5,12 @@ namespace {
 
 using SplitKv = device_test;
 
-/// An item's result is the mean of its steps' numbers, plus the row and the item. Each step has a score of 1e12.
+/// An item's result is the mean of its steps' numbers, plus the row, the column and the item. Each step has a score of
+/// 1e12.
 struct mean_of_steps {
     using team = warps<1>;
-    using tile = reg_tile<float, 16, 16, warp>;
-    static constexpr int rows = 5, dim = 8, most_items = 5;
+    using tile = reg_tile<float, 16, 32, warp>;
+    static constexpr int rows = 5, dim = 24, most_items = 5;
     struct shared {
         task_ring<share_schedule::task, team, 2> tasks;
         share_schedule::progress progress;
@@ -42,7 +43,7 @@ struct mean_of_steps {
         const float mean = float(from + to - 1) / 2 + float(task.item);
         tile output;
         map(
-            output, [&](position at) { return mean + float(at.row); }, coordinates(me));
+            output, [&](position at) { return mean + float(at.row + at.col); }, coordinates(me));
         if (task.part.parts == 1) return store(me, global_view<float, 2>{target.data, {rows, dim}, {dim, 1}}, output);
         softmax_totals<col_vector<16, warp>> totals;
         fill(totals.peak, 1e12f), fill(totals.sum, float(to - from));
@@ -86,7 +87,9 @@ TEST_F(SplitKv, EqualSharesCoverEachStepOnceAndTheirPartsMerge) {
                 const int item = row / kernel::rows % kernel::most_items;
                 ASSERT_EQ(std::isnan(means(row, 7)), item >= items) << "row " << row;
                 if (item >= items) continue;
-                ASSERT_NEAR(means(row, 7), (steps - 1) / 2.0 + item + row % kernel::rows, 1e-3) << "row " << row;
+                const double first = (steps - 1) / 2.0 + item + row % kernel::rows;
+                for (int col = 0; col < kernel::dim; ++col)
+                    ASSERT_NEAR(means(row, col), first + col, 1e-3) << "row " << row << ", column " << col;
             }
         }
     }

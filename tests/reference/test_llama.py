@@ -43,7 +43,7 @@ def save_random(folder, dtype=torch.bfloat16, **changes):
     torch.manual_seed(0)
     sizes = dict(hidden_size=128, intermediate_size=256, num_attention_heads=4, num_key_value_heads=2, head_dim=64)
     config = transformers.LlamaConfig(
-        vocab_size=200, num_hidden_layers=2, initializer_range=0.1, max_position_embeddings=128, **sizes, **changes
+        vocab_size=200, num_hidden_layers=2, initializer_range=0.1, max_position_embeddings=128, **sizes | changes
     )
     model = transformers.LlamaForCausalLM(config)
     for name, weight in model.named_parameters():
@@ -74,6 +74,11 @@ def test_tied_embeddings_and_stretched_positions(tmp_path, dtype):
 @pytest.mark.parametrize(("weights", "bound"), [("fp8", 0.2), ("int4", 0.5)])
 def test_narrow_weights(checkpoint, tmp_path, weights, bound):
     assert relative_errors(checkpoint, tmp_path, PROMPT[:5], 2, weights=weights).mean() < bound
+
+
+def test_fp8_weights_whose_sizes_end_inside_a_block_of_scales(tmp_path):
+    folder = save_random(tmp_path / "model", hidden_size=192, intermediate_size=320)
+    assert relative_errors(folder, tmp_path, PROMPT[:5], 2, batch=3, weights="fp8").mean() < 0.2
 
 
 @pytest.mark.skipif("KITTENS_SLOW_TESTS" not in os.environ, reason="set KITTENS_SLOW_TESTS to run it")

@@ -266,6 +266,7 @@ const problem problems[] = {
     {"PagedPrefill", 2, paged_attention<attention_problem{70, 300, 64, 2, 1, dtype::bf16, true}, 64>},
     {"PagedAttentionFromFp8", 2, paged_attention<attention_problem{2, 520, 64}, 16, dtype::e4m3>},
     {"WideHeadsWithSpareRows", 1, dense_attention<attention_problem{2, 140, 256, 3}>},
+    {"PrefillFromFp8", 1, paged_attention<attention_problem{260, 260, 64}, 16, dtype::e4m3>},
     {"WideHeadsFromFp8", 1, paged_attention<attention_problem{2, 140, 256, 3}, 16, dtype::e4m3>},
     {"MixedStep", 6, mixed_step},
     {"AppendAndAttend", 2, append_and_attend},
