@@ -14,7 +14,7 @@ LLAMA_LAYER = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
 UNEVEN = (1800, 256, 8192, 700, 3100, 5000, 400, 1200, 6500, 2300, 320, 3000)  # 32,768 tokens
 
 
-def against(shape: str, ours: Contestant, baseline: Contestant, copies: int = 1) -> Contest:
+def against(shape: str, ours: Contestant | None, baseline: Contestant | None, copies: int = 1) -> Contest:
     return Contest("options", shape, dict(ours=ours, baseline=baseline), copies, None)
 
 
@@ -127,7 +127,7 @@ def attention_options() -> Iterator[Contest]:
 def widened_cache(step: Step) -> Contest:
     narrow, wide = paged("options", step, FP8, wide_prefill=True), paged("options", step)
     shape = f"BF16 queries over an FP8 cache at {wide.shape}, against a BF16 cache"
-    return Contest("options", shape, dict(ours=narrow.calls["ours"], baseline=wide.calls["ours"]), wide.copies, None)
+    return against(shape, narrow.calls["ours"], wide.calls["ours"], wide.copies)
 
 
 def sparse_latent(heads: int) -> Contest:

@@ -115,7 +115,7 @@ public:
 
     /// How many calls of `merge` the first `row_count` rows of a slot take.
     KITTENS_HOST_DEVICE int pieces(int row_count) const {
-        return ((row_count * per_row_.value() << log2_ways_) + 31) >> 5;
+        return ((row_count * per_row_.value() << log2_ways_) + 31) >> 5;  // ceil_div would test a remainder too
     }
 
     /// Merges one piece of the parts' rows, and calls `write(row, first_col, partial_output<8>)` for each result.

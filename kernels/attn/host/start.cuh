@@ -13,13 +13,12 @@ namespace kittens::kernels {
 using attention_kernel = launchable<attention_parameters>;
 
 /// A dense call can do without its workspace, and then neither splits its keys nor transposes V first.
-inline bool has_workspace(const attention_problem& problem, const call_options& options,
-                          const attention_scratch& scratch) {
-    return problem.has_tables() || (options.workspace != nullptr && options.workspace_bytes >= scratch.layout.bytes());
+inline bool has_workspace(const call_options& options, const attention_scratch& scratch) {
+    return options.workspace != nullptr && options.workspace_bytes >= scratch.layout.bytes();
 }
 
 inline bool can_split(const attention_problem& problem, const call_options& options) {
-    return split_slots(problem) > 0 && (problem.has_tables() || has_workspace(problem, options, {problem, nullptr}));
+    return split_slots(problem) > 0 && (problem.has_tables() || has_workspace(options, {problem, nullptr}));
 }
 
 class attention_launch {
@@ -39,7 +38,7 @@ public:
           strategy_(strategy),
           scratch_(problem, options.workspace),
           workspace_bytes_(options.workspace_bytes),
-          transposes_(!scratch_.transposed_v.empty() && has_workspace(problem, options, scratch_)) {}
+          transposes_(!scratch_.transposed_v.empty() && has_workspace(options, scratch_)) {}
 
     status start(const attention_kernel& kernel) {
         const placement& where = problem_.where;
